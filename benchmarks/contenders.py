@@ -10,7 +10,7 @@ import os
 import resource
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,15 @@ from gazegan_jax import heap
 Work = Callable[[], Any]
 # Both frameworks' heaps grow, and fault pages in, over the first few calls.
 _WARMUPS = 2
+
+
+class Subject(NamedTuple):
+    """`settle` follows the first call of `work`, whose result is compared with the other side's."""
+
+    compile_ahead: Work
+    work: Work
+    settle: Work
+    device_peak: Callable[[], float]
 
 
 def _numpy_weights(shapes: Any) -> Any:
@@ -37,7 +46,7 @@ def _numpy_weights(shapes: Any) -> Any:
     return jax.tree.map_with_path(draw, shapes)
 
 
-def _jax_work(job: dict[str, Any]) -> tuple[Work, Work, Callable[[], float]]:
+def _jax_work(job: dict[str, Any]) -> Subject:
     import jax
     import optax
 
@@ -45,7 +54,8 @@ def _jax_work(job: dict[str, Any]) -> tuple[Work, Work, Callable[[], float]]:
     from gazegan_jax.models.layers import Numerics, prepare_kernels
     from gazegan_jax.training.optimiser import Optimiser
     from gazegan_jax.training.replicas import Replicas
-    from gazegan_jax.training.step import AXIS, Batch, Learner
+    from gazegan_jax.training.shares import AXIS
+    from gazegan_jax.training.step import Batch, Learner
 
     numerics, size = Numerics(job["dtype"], job["lowering"]), tuple(job["size"])
     adam = Optimiser(optax.adam(2e-4, 0.5))
@@ -88,17 +98,18 @@ def _jax_work(job: dict[str, Any]) -> tuple[Work, Work, Callable[[], float]]:
         return (replicas.local[0].memory_stats() or {}).get("peak_bytes_in_use", 0)
 
     stepping = job["work"] == "step"
-    return (*((compile_step, step) if stepping else (compile_prediction, predict)), device_peak)
+    works = (compile_step, step) if stepping else (compile_prediction, predict)
+    return Subject(*works, lambda: None, device_peak)
 
 
-def _torch_work(job: dict[str, Any]) -> tuple[Work, Work, Callable[[], float]]:
+def _torch_work(job: dict[str, Any]) -> Subject:
     import torch
 
     from benchmarks import parity, torch_gazegan
 
     device = "cuda" if job["platform"] == "gpu" else "cpu"
     torch.backends.cudnn.benchmark = True
-    torch.set_float32_matmul_precision("high" if device == "cuda" else "highest")
+    torch.backends.cudnn.allow_tf32 = job["dtype"] != "float32"  # Ours is true float32 too.
     layout = torch.contiguous_format if job["form"] == "eager" else torch.channels_last
     trainer = torch_gazegan.Trainer(job["width"], device, layout, job["dtype"] == "bfloat16")
     with np.load(job["weights"]) as stored:
@@ -109,6 +120,8 @@ def _torch_work(job: dict[str, Any]) -> tuple[Work, Work, Callable[[], float]]:
             )
     if job["form"] == "compiled":
         trainer.compile("reduce-overhead" if device == "cuda" else "default")
+    elif job["form"] == "one-graph":
+        trainer.compile("default")
     size = tuple(job["size"])
     image = torch.tensor(scenes.images(job["batch"], size), device=device).permute(0, 3, 1, 2)
     image = image.contiguous(memory_format=layout)
@@ -116,21 +129,30 @@ def _torch_work(job: dict[str, Any]) -> tuple[Work, Work, Callable[[], float]]:
         torch.tensor(x[:, None], device=device) for x in scenes.gaze_maps(job["batch"], size)[1:]
     ]
 
-    def work() -> Any:
+    def launch() -> Any:
         torch.compiler.cudagraph_mark_step_begin()
-        result = trainer.step(image, *targets) if job["work"] == "step" else trainer.predict(image)
-        return result.cpu().numpy()
+        return trainer.step(image, *targets) if job["work"] == "step" else trainer.predict(image)
 
-    return lambda: None, work, lambda: torch.cuda.max_memory_allocated() if device == "cuda" else 0
+    def record() -> None:
+        nonlocal launch
+        if job["form"] == "one-graph":
+            launch = torch_gazegan.as_one_graph(launch)
+
+    def device_peak() -> float:
+        return torch.cuda.max_memory_allocated() if device == "cuda" else 0
+
+    return Subject(lambda: None, lambda: launch().cpu().numpy(), record, device_peak)
 
 
 def main() -> None:
     job, replies = json.loads(sys.argv[1]), os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # Whatever a library prints must not pass for a reply.
-    compile_ahead, work, device_peak = (_jax_work if job["form"] == "jax" else _torch_work)(job)
+    make = _jax_work if job["form"] == "jax" else _torch_work
+    compile_ahead, work, settle, device_peak = make(job)
     first = []
     start_up = timing.seconds(compile_ahead) + timing.seconds(lambda: first.append(work()))
     np.save(job["first_result"], np.ravel(first[0]))
+    settle()
     if job["form"] != "jax":  # Ours does this as it compiles.
         heap.close_gaps()
     for _ in range(_WARMUPS):

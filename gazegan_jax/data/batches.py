@@ -12,6 +12,9 @@ from gazegan_jax.data.features import FeatureCache
 from gazegan_jax.data.targets import pad_points
 from gazegan_jax.threads import ordered_map
 
+POINTS_ROUNDING = 256
+"""Fixations are padded to a multiple of this, so that datasets share compiled programs."""
+
 
 class Record(NamedTuple):
     """One example as it is sent to a device, or a stack of them.

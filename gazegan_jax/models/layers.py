@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from flax.traverse_util import flatten_dict, unflatten_dict
 
-from gazegan_jax.ops import conv
+from gazegan_jax.ops import conv, target
 from gazegan_jax.ops.compiling import materialise
 from gazegan_jax.ops.norm import instance_norm, leaky_relu
 from gazegan_jax.ops.products import link
@@ -67,7 +67,7 @@ class Conv(nn.Module):
         x = x.astype(self.numerics.dtype)
         if given is not None:
             given = given.astype(x.dtype)
-            if conv.is_tiled(self.numerics.lowering):
+            if target.is_cpu():
                 return self._in_two_parts(given, x)
             x = jnp.concatenate([jnp.tile(given, (len(x) // len(given), 1, 1, 1)), x], -1)
         shape, (prepare, apply) = self._lower(x, size)

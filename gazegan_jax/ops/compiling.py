@@ -11,16 +11,24 @@ from typing import Any, TypeVar
 import jax
 from jax.experimental.xla_metadata import set_xla_metadata
 
+from gazegan_jax.ops import target
 from gazegan_jax.shapes import Array
 
 T = TypeVar("T")
 
 
 def materialise(arrays: T) -> T:
-    """Have every array of a tree computed in full before any is used."""
+    """On a CPU, have every array of a tree computed in full before any is used."""
+    if not target.is_cpu():
+        return arrays
     # Axes of length 1 make XLA choose another layout for the barrier, and copy out of it.
     squeezed = jax.lax.optimization_barrier(jax.tree.map(lambda x: x.squeeze(), arrays))
     return jax.tree.map(lambda x, like: x.reshape(like.shape), squeezed, arrays)
+
+
+def afresh(x: Array) -> Array:
+    """On an accelerator, `x` as a new value: what was computed from it is redone, not stored."""
+    return x if target.is_cpu() else jax.lax.optimization_barrier(x)
 
 
 def apart(function: Callable[..., Array], *arrays: Array) -> Array:
@@ -28,13 +36,13 @@ def apart(function: Callable[..., Array], *arrays: Array) -> Array:
 
     Dearer to compile than `materialise`, but it needs no options.
     """
-    if jax.default_backend() != "cpu":
+    if not target.is_cpu():
         return function(*arrays)
     return set_xla_metadata(jax.jit(function)(*arrays), inlineable="false")
 
 
 def options() -> dict[str, Any]:
-    """`compiler_options` for `jax.jit` or `Lowered.compile`, for the default platform."""
-    if jax.default_backend() != "cpu":
+    """`compiler_options` for `jax.jit` or `Lowered.compile`, for the target platform."""
+    if not target.is_cpu():
         return {}
     return {"xla_disable_hlo_passes": "cse_barrier_expander", "xla_cpu_prefer_vector_width": 512}

@@ -89,10 +89,10 @@ class Plan:
         return products * (tiles * fine * coarse + moved)
 
 
-def best_plan(layer: Geometry, exact_enough: bool) -> Plan:
+def best_plan(layer: Geometry, allow_winograd: bool) -> Plan:
     """The cheapest plan. Winograd needs float32, and a kernel wider than the stride."""
     can_share = (
-        exact_enough and layer.kernel_shape[1] > layer.stride and layer.kernel_shape[-1] >= 8
+        allow_winograd and layer.kernel_shape[1] > layer.stride and layer.kernel_shape[-1] >= 8
     )
     tiles = (1, 2, 3, 4, 5, 6) if can_share else (1,)
     plans = [Plan(layer, tile) for tile in tiles]

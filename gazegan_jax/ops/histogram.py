@@ -1,14 +1,18 @@
 """The differentiable histogram of equation 2."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.custom_batching import sequential_vmap
 
+from gazegan_jax.ops import target
 from gazegan_jax.ops.compiling import apart
 from gazegan_jax.shapes import Array, Float
 
 NODES = 256
+_SIDE = 16
 # Neighbouring pixels of a saliency map mostly share a node, and adds to one address wait for each
 # other. So neighbours count into separate tables: a few on a CPU, many for a GPU's atomics.
 _CPU_TABLES, _ACCELERATOR_TABLES = 4, 256
@@ -56,19 +60,39 @@ def _count_in_blocks(maps: Array) -> Array:
     return counts.reshape(*maps.shape[:-2], -1, NODES).sum(-2)
 
 
+def _one_hot_digits(nodes: Array) -> tuple[Array, Array]:
+    """A node is a row and a column of a 16x16 table, so two short one-hot vectors pick it."""
+    return jax.nn.one_hot(nodes // _SIDE, _SIDE), jax.nn.one_hot(nodes % _SIDE, _SIDE)
+
+
+def _count_by_product(values: Array) -> Array:
+    """For a TPU, which scatters one value at a time."""
+    low, share = _split(values)
+    rows, columns = _one_hot_digits(low)
+    weighted = jnp.stack([1 - share, share], 1)[..., None] * columns[:, None]
+    lower, upper = jnp.einsum("pr,pwc->wrc", rows, weighted, precision="highest").reshape(2, NODES)
+    return lower + jnp.roll(upper, 1)
+
+
 @jax.custom_vjp
 def soft_histogram(maps: Float[Array, "*batch h w"]) -> Float[Array, "*batch 256"]:
     """Share each pixel of maps in [0, 1] linearly between its two nearest of 256 nodes."""
-    if jax.default_backend() == "cpu":
+    if target.is_cpu():
         return _count_in_blocks(maps)
+    count = _count_by_product if target.platform() == "tpu" else partial(_count, on_cpu=False)
     rows = maps.reshape(-1, maps.shape[-2] * maps.shape[-1])
-    return jax.vmap(lambda row: _count(row, False))(rows).reshape(*maps.shape[:-2], NODES)
+    return jax.vmap(count)(rows).reshape(*maps.shape[:-2], NODES)
 
 
 def _look_up(maps: Array, gradient: Array) -> tuple[Array]:
     """The gradient is constant between two nodes, so it is read from a table."""
     # Fused with the look-up, the table would be worked out again at every pixel.
     slopes = apart(lambda at_nodes: (NODES - 1) * jnp.diff(at_nodes, append=0).ravel(), gradient)
+    if target.platform() == "tpu":  # It gathers as slowly as it scatters.
+        tables = slopes.reshape(*maps.shape[:-2], _SIDE, _SIDE)
+        rows, columns = _one_hot_digits(_split(maps)[0])
+        chosen = jnp.einsum("...hwr,...rc->...hwc", rows, tables, precision="highest")
+        return ((chosen * columns).sum(-1).astype(maps.dtype),)
     starts = jnp.arange(0, len(slopes), NODES).reshape(*maps.shape[:-2], 1, 1)
     entries = slopes.at[starts + _split(maps)[0]]
     return (entries.get(mode="promise_in_bounds", wrap_negative_indices=False).astype(maps.dtype),)

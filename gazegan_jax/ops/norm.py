@@ -1,15 +1,17 @@
 """Instance normalisation with its activation. Statistics are float32 whatever the input."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import partial
 from math import prod
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
-from gazegan_jax.ops.compiling import materialise
-from gazegan_jax.ops.sums import add_up
+from gazegan_jax.ops import target
+from gazegan_jax.ops.compiling import afresh, materialise
+from gazegan_jax.ops.sums import Formula, add_up
 from gazegan_jax.shapes import Array, Float
 
 _EPS = 1e-5
@@ -38,7 +40,7 @@ def instance_norm(
     x: Features, scale: Float[Array, " c"], offset: Float[Array, " c"], slope: float
 ) -> Features:
     """Normalise each channel of each image, then apply a leaky ReLU (a slope of 1 is none)."""
-    if x.shape[-1] >= 8:
+    if x.shape[-1] >= 8 or not target.is_cpu():
         return _normalise(x, scale.reshape(1, 1, 1, -1), offset.reshape(1, 1, 1, -1), slope)
     # Too few channels to fill a vector: make each a plane of its own.
     planes = materialise(jnp.moveaxis(x, -1, 0)[..., None])
@@ -46,10 +48,9 @@ def instance_norm(
     return jnp.moveaxis(_normalise(planes, scale, offset, slope)[..., 0], 0, -1)
 
 
-def _mean(formula: Callable[..., Array], *arrays: Array) -> Array:
-    """The mean over pixels of an elementwise formula."""
+def _folded_mean(formula: Formula, arrays: Sequence[Array]) -> Array:
     height, width, _ = arrays[0].shape[-3:]
-    if prod(arrays[0].shape[:-1]) < _FEWEST_FOLDED_PIXELS or jax.default_backend() != "cpu":
+    if prod(arrays[0].shape[:-1]) < _FEWEST_FOLDED_PIXELS:
         return formula(*arrays).mean(_PIXELS, keepdims=True)
     # XLA writes a formula out in full before it reduces; adding a few rows first leaves less.
     fold = next(n for n in (5, 4, 3, 2, 1) if height % n == 0)
@@ -59,6 +60,27 @@ def _mean(formula: Callable[..., Array], *arrays: Array) -> Array:
     return folded.sum(_PIXELS, keepdims=True) / (height * width)
 
 
+def _means(formulas: Sequence[Formula], *arrays: Array) -> list[Array]:
+    """The mean over pixels of each elementwise formula."""
+    if target.is_cpu():
+        return [_folded_mean(formula, arrays) for formula in formulas]
+    # One reduction of several operands is one kernel, which reads the arrays once.
+    terms, zeros = [formula(*arrays) for formula in formulas], [np.float32(0)] * len(formulas)
+    sums = lax.reduce(terms, zeros, partial(jax.tree.map, lax.add), (1, 2))
+    return [total[:, None, None] / prod(arrays[0].shape[1:3]) for total in sums]
+
+
+def _mean_and_variance(x: Array) -> tuple[Array, Array]:
+    wide = x.astype(jnp.float32)
+    if x.dtype == jnp.bfloat16:
+        # E[x^2] - E[x]^2 needs one pass, and in float32 loses less than x's own rounding did.
+        mean, square = _means([lambda y: y, jnp.square], wide)
+        return mean, jnp.maximum(square - mean**2, 0)
+    # For float32 input it would be badly wrong on nearly flat maps.
+    mean = materialise(wide.mean(_PIXELS, keepdims=True))
+    return mean, _means([lambda y: (y - mean) ** 2], wide)[0]
+
+
 @partial(jax.custom_vjp, nondiff_argnums=(3,))
 def _normalise(x: Array, scale: Array, offset: Array, slope: float) -> Array:
     return _forward(x, scale, offset, slope)[0]
@@ -66,26 +88,24 @@ def _normalise(x: Array, scale: Array, offset: Array, slope: float) -> Array:
 
 @partial(jax.jit, static_argnums=3)
 def _forward(x: Array, scale: Array, offset: Array, slope: float) -> tuple[Array, tuple]:
-    wide = x.astype(jnp.float32)
-    mean = materialise(wide.mean(_PIXELS, keepdims=True))
-    # Two passes: E[x^2] - E[x]^2 is badly wrong on nearly flat maps.
-    precision = materialise(lax.rsqrt(_mean(lambda y: (y - mean) ** 2, wide) + _EPS))
+    mean, variance = _mean_and_variance(x)
+    precision = materialise(lax.rsqrt(variance + _EPS))
     gain = precision * scale
     bias = offset - mean * gain
-    return leaky_relu(wide * gain + bias, slope).astype(x.dtype), (x, mean, precision, gain, bias)
+    y = leaky_relu(x.astype(jnp.float32) * gain + bias, slope)
+    return y.astype(x.dtype), (x, mean, precision, gain, bias)
 
 
 @partial(jax.jit, static_argnums=0)
 def _backward(slope: float, saved: tuple, gradient: Array) -> tuple[Array, Array, Array]:
     stored, mean, precision, gain, bias = saved
-    # The barrier makes XLA redo the forward arithmetic, which is cheaper than storing it.
-    x, gradient = (y.astype(jnp.float32) for y in materialise((stored, gradient)))
 
     def gated(x: Array, gradient: Array) -> Array:
         return _gate(x * gain + bias, gradient, slope)
 
-    shift = _mean(gated, x, gradient)
-    stretch = _mean(lambda x, g: gated(x, g) * (x - mean), x, gradient) * precision
+    x, gradient = (y.astype(jnp.float32) for y in materialise((afresh(stored), gradient)))
+    shift, covariance = _means([gated, lambda x, g: gated(x, g) * (x - mean)], x, gradient)
+    stretch = covariance * precision
     level, tilt = materialise((shift, stretch * precision))
     dx = gain * (gated(x, gradient) - level - (x - mean) * tilt)
     pixels = x.shape[-3] * x.shape[-2]

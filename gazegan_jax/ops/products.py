@@ -9,14 +9,14 @@ import jax
 import numpy as np
 from jax import lax
 
+from gazegan_jax.ops import target
 from gazegan_jax.shapes import Array
 
 
 def _product(left: Array, right: Array, right_axis: int) -> Array:
     batch = range(left.ndim - 2)
-    return lax.dot_general(
-        left, right, (([left.ndim - 1], [right.ndim + right_axis]), (batch,) * 2)
-    )
+    axes = ([left.ndim - 1], [right.ndim + right_axis]), (batch,) * 2
+    return lax.dot_general(left, right, axes, target.precision(left.dtype))
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(2,))

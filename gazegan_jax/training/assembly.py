@@ -12,9 +12,11 @@ from gazegan_jax.data.encoder import Encoder
 from gazegan_jax.models.dino import DinoDecoder, feature_grids
 from gazegan_jax.models.gazegan import Discriminator, Generator
 from gazegan_jax.models.layers import Numerics
+from gazegan_jax.ops import target
 from gazegan_jax.training.config import Config
 from gazegan_jax.training.optimiser import Optimiser
-from gazegan_jax.training.step import AXIS, Learner
+from gazegan_jax.training.shares import AXIS
+from gazegan_jax.training.step import Learner
 
 _WARM_UP_SHARE = 0.02
 
@@ -31,8 +33,8 @@ def make_encoder(config: Config) -> Encoder | None:
 
 
 def _numerics(config: Config) -> Numerics:
-    natural = "float32" if jax.default_backend() == "cpu" else "bfloat16"
-    return Numerics(natural if config.dtype == "auto" else config.dtype, config.lowering)
+    dtype = target.natural_dtype() if config.dtype == "auto" else config.dtype
+    return Numerics(dtype, config.lowering)
 
 
 def make_generator(config: Config) -> nn.Module:
@@ -58,11 +60,12 @@ def _adam(config: Config, weight_decay: float) -> optax.GradientTransformation:
 
 
 def make_learner(config: Config, generator: nn.Module | None = None) -> Learner:
+    numerics = _numerics(config)
     return Learner(
         generator or make_generator(config),
-        Discriminator(config.width, _numerics(config)),
-        Optimiser(_adam(config, config.weight_decay), config.freeze),
-        Optimiser(_adam(config, 0)),
+        Discriminator(config.width, numerics),
+        Optimiser(_adam(config, config.weight_decay), config.freeze, numerics.dtype),
+        Optimiser(_adam(config, 0), kernel_dtype=numerics.dtype),
         losses.Weights(*(getattr(config, f"{name}_weight") for name in losses.Weights._fields)),
         config.adversarial_weight,
         config.accumulate,

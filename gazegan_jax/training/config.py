@@ -61,11 +61,18 @@ class Config:
         None, "devices a process; on a CPU, that many virtual ones", least=1, free=True
     )
     accumulate: int = _setting(1, "parts to compute a device's batch in", least=1, free=True)
+    optimiser_state: Literal["auto", "divided", "replicated"] = _setting(
+        "auto",
+        "whether each device updates only its share of the weights; auto divides on accelerators",
+        free=True,
+    )
     dtype: Literal["auto", "float32", "bfloat16"] = _setting(
         "auto", "of the convolutions; auto is float32 on a CPU and bfloat16 elsewhere"
     )
     lowering: Literal["auto", "tiled", "native"] = _setting(
-        "auto", "of the convolutions; auto is tiled on a CPU and native elsewhere", free=True
+        "auto",
+        "convolutions as matrix products (tiled) or by XLA (native); auto picks for each layer",
+        free=True,
     )
     checkpoint_every: int = _setting(1000, "steps between validations", least=1, free=True)
     keep: int = _setting(2, "latest checkpoints kept, beside the best", least=2, free=True)

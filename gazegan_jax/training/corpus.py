@@ -4,7 +4,7 @@ import logging
 from functools import cached_property
 
 from gazegan_jax import hosts
-from gazegan_jax.data.batches import Records
+from gazegan_jax.data.batches import POINTS_ROUNDING, Records
 from gazegan_jax.data.dataset import Example, signature
 from gazegan_jax.data.features import FeatureCache
 from gazegan_jax.data.loading import load_dataset
@@ -13,7 +13,6 @@ from gazegan_jax.errors import InputError
 from gazegan_jax.training.assembly import make_canvas, make_encoder
 from gazegan_jax.training.config import Config
 
-_POINTS_ROUNDING = 256
 _log = logging.getLogger(__name__)
 
 
@@ -70,6 +69,6 @@ class Corpus:
             for name, examples in filled.items():
                 sources[name].append((builder.as_data_source(name), examples))
         most = max(len(example.fixations) for example in everything)
-        points = (most // _POINTS_ROUNDING + 1) * _POINTS_ROUNDING
+        points = (most // POINTS_ROUNDING + 1) * POINTS_ROUNDING
         train, validation = (Records(parts, points, features) for parts in sources.values())
         return train, validation

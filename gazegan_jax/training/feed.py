@@ -1,6 +1,7 @@
 """The device's share of the input: records to augmented batches."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -8,6 +9,7 @@ import jax.numpy as jnp
 from gazegan_jax.data.batches import Record
 from gazegan_jax.errors import InputError
 from gazegan_jax.models.gazegan import scale_image
+from gazegan_jax.ops import target
 from gazegan_jax.ops.compiling import materialise
 from gazegan_jax.shapes import Array
 from gazegan_jax.training.config import Config
@@ -85,4 +87,9 @@ class Feed:
         return Batch(scale_image(record.image), record.density, fixations, features)
 
     def __call__(self, key: Array, records: Record) -> Batch:
-        return materialise(jax.lax.map(lambda record: self._example(key, record), records))
+        example = partial(self._example, key)
+        if target.is_cpu():
+            return materialise(jax.lax.map(example, records))
+        # A GPU would wait for the host at each branch of a loop. Under `vmap` there are none:
+        # every transformation is computed, and each example keeps the one that it drew.
+        return jax.vmap(example)(records)

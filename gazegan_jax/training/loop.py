@@ -15,6 +15,7 @@ from tqdm import tqdm
 from gazegan_jax import heap, hosts
 from gazegan_jax.data.batches import Record, training_batches
 from gazegan_jax.errors import InputError
+from gazegan_jax.ops import target
 from gazegan_jax.training.assembly import make_learner
 from gazegan_jax.training.config import Config
 from gazegan_jax.training.corpus import Corpus
@@ -25,6 +26,7 @@ from gazegan_jax.training.run import Run
 from gazegan_jax.training.state import PARTS, fresh_state, from_parts, to_parts
 from gazegan_jax.training.step import State, Terms
 from gazegan_jax.training.stopping import Interrupted, StopRequest
+from gazegan_jax.training.update import Update, divided_as_set, settled_batch
 from gazegan_jax.training.validation import Validator
 from gazegan_jax.training.weights import load_weights
 
@@ -34,14 +36,11 @@ _log = logging.getLogger(__name__)
 def _resolve(config: Config, run: Run, devices: int) -> Config:
     """The config with its batch settled, if it can start or resume this run."""
     stored = run.config() if run.checkpoints.steps() else None
-    batch = config.batch or (stored.batch if stored else None) or devices * config.accumulate
+    config = replace(config, batch=config.batch or (stored.batch if stored else None))
     data = tuple(str(Path(s).resolve()) if Path(s).is_dir() else s for s in config.data)
-    config = replace(config, batch=batch, data=data)
+    config = replace(config, batch=settled_batch(config, devices), data=data)
     if stored and (conflicts := config.conflicts(stored)):
         raise InputError(f"{run.folder}: cannot resume with other settings: {'; '.join(conflicts)}")
-    if batch % (devices * config.accumulate):
-        parts = f" times accumulate {config.accumulate}" if config.accumulate > 1 else ""
-        raise InputError(f"batch {batch} is not a multiple of the {devices} devices{parts}")
     return config
 
 
@@ -85,8 +84,9 @@ class _Trainer:
         shapes = jax.eval_shape(Feed(), jax.random.key(0), jax.tree.map(lambda x: x[None], example))
         return fresh_state(self.learner, self.config.seed, shapes, pretrained)
 
-    def _update(self, state: State, key: jax.Array, record: Record) -> tuple[State, Terms]:
-        return self.learner.step(state, self.feed(key, record))
+    def _place(self, state: Any) -> Any:
+        devices = len(self.replicas.devices)
+        return self.replicas.replicate(divided_as_set(state, self.config, devices))
 
     def _checkpoint(self, step: int, validate: bool) -> None:
         record: dict[str, Any] = {"window": self.journal.window}
@@ -94,8 +94,8 @@ class _Trainer:
             scores, sample = self.validator(self.state.generator)
             self.journal.log_validation(step, scores, sample)
             record["validation_loss"] = scores["loss"]
+        state = self.replicas.first(self.state)  # Every host helps to gather a divided state.
         if self.leading:
-            state = self.replicas.first(self.state)
             # The last update can break the weights before any loss shows it.
             if not all(np.isfinite(x).all() for x in jax.tree.leaves(state)):
                 raise InputError(
@@ -111,7 +111,7 @@ class _Trainer:
             return
         self.records, validation = self.corpus.records()
         self.validator = Validator(self.learner, validation, self.replicas) if validation else None
-        self.state = self.replicas.replicate(state or self._begin(self.records.read(0)))
+        self.state = self._place(state or self._begin(self.records.read(0)))
         del state
         if len(set(hosts.gather(start))) > 1:
             raise InputError(f"{self.run.folder}: the hosts must share one run folder")
@@ -135,11 +135,13 @@ class _Trainer:
         )
         key, first = replicas.replicate(jax.random.PRNGKey(config.seed)), next(batches)
         bar.set_postfix_str("compiling")
-        update = replicas.compile(self._update, self.state, key, first, donate=(0,))
+        update = replicas.compile(
+            Update(self.learner, self.feed), self.state, key, first, donate=(0,)
+        )
         pending: list[Terms] = []
         # One step ahead, accelerators never wait and a stop is prompt. On a CPU a queued step would
         # take its scratch memory before the last one had freed its own.
-        ahead = 0 if jax.default_backend() == "cpu" else 1
+        ahead = 0 if target.is_cpu() else 1
         with StopRequest() as stop:
             for step, record in enumerate(chain([first], batches), start + 1):
                 jax.block_until_ready(pending[: len(pending) - ahead][-1:])

@@ -1,53 +1,50 @@
-"""optax's Adam, arranged so that XLA updates donated state in place and compiles quickly."""
+"""optax's Adam, arranged so that XLA updates donated state in place."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import optax
-from flax.traverse_util import flatten_dict, unflatten_dict
-from jax.flatten_util import ravel_pytree
 
+from gazegan_jax.ops import target
 from gazegan_jax.ops.compiling import materialise
-
-Params = Any
-_SMALL = "vectors"
+from gazegan_jax.training.packing import Packed, Params, pack
+from gazegan_jax.training.shares import mean_over_devices
 
 
 @dataclass(frozen=True)
 class Optimiser:
     """An optax transformation of the parameters outside the `frozen` modules.
 
-    Scales, offsets and biases are updated as one joined vector: apart, they are most of the
-    step's kernels.
+    It must treat each value on its own, as Adam does, since a device may hold only a share.
+
+    Attributes:
+        kernel_dtype: The precision in which kernels' gradients are computed. Devices exchange them
+            in it too, which for bfloat16 halves the traffic.
     """
 
     transformation: optax.GradientTransformation
     frozen: tuple[str, ...] = ()
+    kernel_dtype: str = "float32"
 
-    def _pack(self, params: Params) -> tuple[dict[str, Any], Callable[[dict[str, Any]], Params]]:
-        flat = flatten_dict(params, sep="/")
-        free = {path: x for path, x in flat.items() if not set(path.split("/")) & set(self.frozen)}
-        vector, unravel = ravel_pytree({path: x for path, x in free.items() if x.ndim < 2})
-
-        def unpack(packed: dict[str, Any]) -> Params:
-            changed = {path: x for path, x in packed.items() if path != _SMALL}
-            return unflatten_dict(flat | changed | unravel(packed.get(_SMALL, vector)), sep="/")
-
-        packed = {path: x for path, x in free.items() if x.ndim >= 2}
-        return packed | ({_SMALL: vector} if vector.size else {}), unpack
-
-    def init(self, params: Params) -> optax.OptState:
-        return self.transformation.init(self._pack(params)[0])
+    def init(self, params: Params) -> tuple[Packed, optax.OptState]:
+        packed = pack(params, self.frozen)
+        return packed, self.transformation.init(packed.trained)
 
     def update(
-        self, params: Params, gradients: Params, state: optax.OptState
-    ) -> tuple[Params, optax.OptState]:
-        (params, unpack), (gradients, _) = self._pack(params), self._pack(gradients)
-        # XLA copies a donated array unless every reader provably runs before its writer. So the
-        # backward pass ends first, then the weights move, and only then the moments that they read.
+        self, packed: Packed, gradients: Params, state: optax.OptState, axis: str | None = None
+    ) -> tuple[Packed, optax.OptState]:
+        """One step along the mean of the `gradients` that the devices of `axis` found."""
+        params = packed.trained
+        own = {
+            path: x.astype(self.kernel_dtype) if x.ndim > 2 else x
+            for path, x in pack(gradients, self.frozen).trained.items()
+        }
+        gradients = mean_over_devices(own, axis, like=params)
+        # On a CPU, XLA copies a donated array unless every reader provably runs before its writer.
+        # So the backward pass ends first, then the weights move, and only then the moments.
         params, gradients, state = materialise((params, gradients, state))
-        updates, _ = self.transformation.update(gradients, state, params)
+        updates, next_state = self.transformation.update(gradients, state, params)
         moved, gradients = materialise((optax.apply_updates(params, updates), gradients))
-        # Without this barrier `pmap`'s leading axis is fused in, and the moments are copied.
-        return unpack(moved), materialise(self.transformation.update(gradients, state, moved)[1])
+        if target.is_cpu():
+            # Without this barrier `pmap`'s leading axis is fused in, and the moments are copied.
+            next_state = materialise(self.transformation.update(gradients, state, moved)[1])
+        return replace(packed, trained=moved), next_state

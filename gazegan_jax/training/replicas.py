@@ -1,24 +1,36 @@
-"""Work under `pmap`: each device holds the whole state and a share of each batch."""
+"""Work under `pmap`: each device takes a share of each batch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
+from jax.experimental.multihost_utils import process_allgather
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from gazegan_jax import heap, hosts, runtime
 from gazegan_jax.ops import compiling
-from gazegan_jax.training.step import AXIS
+from gazegan_jax.training.shares import AXIS, Share, is_share, join
+
+
+def _map_arrays(tree: Any, whole: Callable[[Any], Any], shared: Callable[[Share], Any]) -> Any:
+    return jax.tree.map(lambda x: shared(x) if is_share(x) else whole(x), tree, is_leaf=is_share)
 
 
 class Replicas:
-    """The first `count` devices of every process, or of this one `alone`."""
+    """The first `count` devices of every process, or of this one `alone`.
 
-    def __init__(self, count: int | None = None, *, alone: bool = False) -> None:
-        self.local = runtime.local_devices(count)
+    Args:
+        described: Devices to use instead, which can be compiled for but need not exist.
+    """
+
+    def __init__(
+        self, count: int | None = None, *, alone: bool = False, described: Sequence[Any] = ()
+    ) -> None:
+        self.local = list(described) or runtime.local_devices(count)
         processes = [jax.process_index()] if alone else range(jax.process_count())
-        self.devices = [device for p in processes for device in jax.local_devices(p)[:count]]
+        present = [device for p in processes for device in jax.local_devices(p)[:count]]
+        self.devices = list(described) or present
         self._mesh = Mesh(np.array(self.devices), (AXIS,))
         self._sharding = NamedSharding(self._mesh, PartitionSpec(AXIS))
 
@@ -37,31 +49,64 @@ class Replicas:
         return jax.tree.map(lambda x: self._assemble(np.split(x, len(self.local))), stacked)
 
     def replicate(self, tree: Any) -> Any:
+        """Put each array on every device, and of a `Share` only the device's own values."""
+
         # A copy each: a CPU device may adopt the host's buffer, which a step then overwrites.
-        return jax.tree.map(lambda x: self._assemble([np.array(x)[None] for _ in self.local]), tree)
+        def copies(x: Any) -> jax.Array:
+            return self._assemble([np.array(x)[None] for _ in self.local])
+
+        def own(share: Share) -> Share:
+            rows = [np.array(share.values[i])[None] for i in self.share(len(self.devices))]
+            return Share(self._assemble(rows), share.shape)
+
+        return _map_arrays(tree, copies, own)
+
+    def replicate_shapes(self, tree: Any) -> Any:
+        """What `replicate` would give, as shapes alone."""
+
+        def placed(shape: tuple[int, ...], dtype: Any) -> jax.ShapeDtypeStruct:
+            return jax.ShapeDtypeStruct((len(self.devices), *shape), dtype, sharding=self._sharding)
+
+        return _map_arrays(
+            tree,
+            lambda x: placed(x.shape, x.dtype),
+            lambda x: Share(placed(x.values.shape[1:], x.values.dtype), x.shape),
+        )
 
     @staticmethod
     def first(tree: Any) -> Any:
-        """The first local device's values. On a CPU they are views: drop them before a step."""
-        return jax.tree.map(lambda x: np.asarray(x.addressable_data(0))[0], tree)
+        """The first local device's values. On a CPU they are views: drop them before a step.
+
+        A `Share` becomes its whole array, and for that every process must make the call.
+        """
+        return _map_arrays(
+            tree,
+            lambda x: np.asarray(x.addressable_data(0))[0],
+            lambda x: join(process_allgather(x.values, tiled=True), x.shape),
+        )
+
+    def mapped(self, function: Callable, donate: tuple[int, ...] = ()) -> Any:
+        """`function` under `pmap`."""
+        if len(self.devices) == len(self.local):
+            return jax.pmap(function, AXIS, devices=self.devices, donate_argnums=donate)
+
+        # Across hosts `pmap` copies the whole donated state on every call. These are its parts.
+        def on_device(*arguments: Any) -> Any:
+            results = function(*jax.tree.map(lambda x: x[0], arguments))
+            return jax.tree.map(lambda x: x[None], results)
+
+        spec = self._sharding.spec
+        sharded = jax.shard_map(
+            on_device, mesh=self._mesh, in_specs=spec, out_specs=spec, check_vma=False
+        )
+        return jax.jit(sharded, donate_argnums=donate)
 
     def compile(self, function: Callable, *example: Any, donate: tuple[int, ...] = ()) -> Any:
-        """`function` under `pmap`, for arguments like `example`."""
-        mapped: Any = jax.pmap(function, AXIS, devices=self.devices, donate_argnums=donate)
-        if len(self.devices) > len(self.local):
-            # Across hosts `pmap` copies the whole donated state on every call. These are its parts.
-            def on_device(*arguments: Any) -> Any:
-                results = function(*jax.tree.map(lambda x: x[0], arguments))
-                return jax.tree.map(lambda x: x[None], results)
-
-            spec = self._sharding.spec
-            sharded = jax.shard_map(
-                on_device, mesh=self._mesh, in_specs=spec, out_specs=spec, check_vma=False
-            )
-            mapped = jax.jit(sharded, donate_argnums=donate)
+        """`function` under `pmap`, compiled for arguments like `example`."""
         with heap.collecting_once():
-            compiled = mapped.lower(*example).compile(compiling.options())
-        heap.close_gaps()
+            compiled = self.mapped(function, donate).lower(*example).compile(compiling.options())
+        if self.local[0].platform == "cpu":
+            heap.close_gaps()
         if len(self.devices) > len(self.local):
             hosts.gather(None)  # A host that compiled sooner would time out at the first call.
         return compiled

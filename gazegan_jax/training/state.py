@@ -8,6 +8,7 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 
 from gazegan_jax.errors import InputError
 from gazegan_jax.training.checkpoints import Arrays
+from gazegan_jax.training.packing import unpack
 from gazegan_jax.training.step import Batch, Learner, State
 from gazegan_jax.training.weights import Weights
 
@@ -21,17 +22,20 @@ def _name(path: tuple[Any, ...]) -> str:
 
 
 def to_parts(state: State) -> dict[str, Arrays]:
-    rest = jax.tree.leaves_with_path(state._replace(generator=None))
-    generator = flatten_dict(state.generator, sep="/")
-    return {"generator": generator, "training": {_name(path): np.asarray(x) for path, x in rest}}
+    """A state on the host. Nothing in the result depends on the number of devices."""
+    rest = state._replace(generator=None, discriminators=unpack(state.discriminators))  # type: ignore[arg-type]
+    training = {_name(path): np.asarray(x) for path, x in jax.tree.leaves_with_path(rest)}
+    return {"generator": flatten_dict(unpack(state.generator), sep="/"), "training": training}
 
 
 def from_parts(learner: Learner, generator: Arrays, training: Arrays) -> State:
-    params = unflatten_dict(generator, sep="/")
     discriminators = unflatten_dict(training, sep="/").get("discriminators", {})
-    shapes = jax.eval_shape(learner.start, params, discriminators)._replace(generator=None)
-    rest = jax.tree.map_with_path(lambda path, _: training[_name(path)], shapes)
-    return rest._replace(generator=params)
+    start = learner.start_on_host(unflatten_dict(generator, sep="/"), discriminators)
+    weights = {"generator": start.generator, "discriminators": start.discriminators}
+    moments = start._replace(**dict.fromkeys(weights))  # type: ignore[arg-type]
+    return jax.tree.map_with_path(lambda path, _: training[_name(path)], moments)._replace(
+        **weights
+    )
 
 
 def fresh_state(learner: Learner, seed: int, batch: Batch, pretrained: Weights | None) -> State:

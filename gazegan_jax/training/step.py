@@ -13,10 +13,11 @@ import optax
 from gazegan_jax import losses
 from gazegan_jax.ops.pool import average_pool, max_pool
 from gazegan_jax.shapes import Array
-from gazegan_jax.training.optimiser import Optimiser, Params
+from gazegan_jax.training.optimiser import Optimiser
+from gazegan_jax.training.packing import Packed, Params, pack, unpack
+from gazegan_jax.training.shares import mean_over_devices
 
 Terms = dict[str, Array]
-AXIS = "devices"
 
 
 class Batch(NamedTuple):
@@ -42,8 +43,8 @@ class Batch(NamedTuple):
 class State(NamedTuple):
     """All that training changes. `discriminators` holds one set of parameters a scale."""
 
-    generator: Params
-    discriminators: Params
+    generator: Packed
+    discriminators: Packed
     generator_optimiser: optax.OptState
     discriminator_optimiser: optax.OptState
 
@@ -86,18 +87,19 @@ class Learner:
         return variables["params"], discriminators
 
     def start_on_host(self, generator: Params, discriminators: Params) -> State:
-        """`start` for Adam, whose state is zeros, without their memory or a compilation."""
+        """The initial state, with Adam's moments as broadcast zeros that take no memory."""
         shapes = jax.eval_shape(self.start, generator, discriminators)
         zeros = jax.tree.map(lambda x: np.broadcast_to(np.zeros((), x.dtype), x.shape), shapes)
-        return zeros._replace(generator=generator, discriminators=discriminators)
+        generator, discriminators = jax.device_get((generator, discriminators))
+        return zeros._replace(
+            generator=pack(generator, self.generator_optimiser.frozen),
+            discriminators=pack(discriminators, self.discriminator_optimiser.frozen),
+        )
 
     def start(self, generator: Params, discriminators: Params) -> State:
-        return State(
-            generator,
-            discriminators,
-            self.generator_optimiser.init(generator),
-            self.discriminator_optimiser.init(discriminators),
-        )
+        generator, g_optimiser = self.generator_optimiser.init(generator)
+        discriminators, d_optimiser = self.discriminator_optimiser.init(discriminators)
+        return State(generator, discriminators, g_optimiser, d_optimiser)
 
     def generate(self, params: Params, batch: Batch) -> tuple[Array, ...]:
         return self.generator.apply({"params": params}, batch.inputs)  # type: ignore[return-value]
@@ -133,54 +135,59 @@ class Learner:
         loss = sum((weights[name] * term for name, term in terms.items()), jnp.zeros(()))
         return loss, {**terms, "generator": loss}
 
-    def _mean_over_batch(self, function: Callable[[Batch], Any], batch: Batch) -> Any:
-        """The mean of `function` over the parts of this device's batch, and over devices."""
+    def _mean_over_parts(self, function: Callable[[Batch], Any], batch: Batch) -> Any:
+        """The mean of `function` over the parts of this device's batch."""
         if self.accumulate == 1:
-            result = function(batch)
-        else:
-            parts = jax.tree.map(lambda x: x.reshape(self.accumulate, -1, *x.shape[1:]), batch)
-            shapes = jax.eval_shape(function, jax.tree.map(lambda x: x[0], parts))
-            result, _ = jax.lax.scan(
-                lambda mean, part: (
-                    jax.tree.map(lambda a, b: a + b / self.accumulate, mean, function(part)),
-                    None,
-                ),
-                jax.tree.map(jnp.zeros_like, shapes),
-                parts,
-            )
-        # On one device an all-reduce would still copy every gradient.
-        alone = not self.axis or jax.lax.axis_size(self.axis) == 1
-        return result if alone else jax.lax.pmean(result, self.axis)
+            return function(batch)
+        parts = jax.tree.map(lambda x: x.reshape(self.accumulate, -1, *x.shape[1:]), batch)
+        shapes = jax.eval_shape(function, jax.tree.map(lambda x: x[0], parts))
+        return jax.lax.scan(
+            lambda mean, part: (
+                jax.tree.map(lambda a, b: a + b / self.accumulate, mean, function(part)),
+                None,
+            ),
+            jax.tree.map(jnp.zeros_like, shapes),
+            parts,
+        )[0]
 
-    def step_with_gradients(self, state: State, batch: Batch) -> tuple[State, Terms, Gradients]:
+    def _step(self, state: State, batch: Batch) -> tuple[State, Terms, Gradients]:
+        """The next state, with the terms and gradients of this device's batch."""
+        g_before, d_before = unpack(state.generator), unpack(state.discriminators)
+
         def forward(part: Batch) -> tuple[Any, Callable]:
-            return jax.vjp(lambda params: self.generate(params, part), state.generator)
+            return jax.vjp(lambda params: self.generate(params, part), g_before)
 
         # A whole batch shares one generator pass. Parts repeat it rather than keep its activations.
         shared = forward(batch) if self.accumulate == 1 else None
 
         def for_discriminators(part: Batch) -> tuple[Params, Terms]:
             maps, _ = shared or forward(part)
-            gradient = jax.grad(self.discriminator_objective, has_aux=True)
-            return gradient(state.discriminators, maps, part)
+            return jax.grad(self.discriminator_objective, has_aux=True)(d_before, maps, part)
 
-        d_gradients, d_terms = self._mean_over_batch(for_discriminators, batch)
+        d_gradients, d_terms = self._mean_over_parts(for_discriminators, batch)
         discriminators, d_optimiser = self.discriminator_optimiser.update(
-            state.discriminators, d_gradients, state.discriminator_optimiser
+            state.discriminators, d_gradients, state.discriminator_optimiser, self.axis
         )
+        d_after = unpack(discriminators)
 
         def for_generator(part: Batch) -> tuple[Params, Terms]:
             maps, pull_back = shared or forward(part)
             gradient = jax.grad(self.generator_objective, has_aux=True)
-            map_gradients, terms = gradient(maps, discriminators, part)
+            map_gradients, terms = gradient(maps, d_after, part)
             return pull_back(map_gradients)[0], terms
 
-        g_gradients, g_terms = self._mean_over_batch(for_generator, batch)
+        g_gradients, g_terms = self._mean_over_parts(for_generator, batch)
         generator, g_optimiser = self.generator_optimiser.update(
-            state.generator, g_gradients, state.generator_optimiser
+            state.generator, g_gradients, state.generator_optimiser, self.axis
         )
         state = State(generator, discriminators, g_optimiser, d_optimiser)
         return state, g_terms | d_terms, Gradients(g_gradients, d_gradients)
 
+    def step_with_gradients(self, state: State, batch: Batch) -> tuple[State, Terms, Gradients]:
+        state, terms, gradients = self._step(state, batch)
+        terms, gradients = mean_over_devices((terms, gradients), self.axis)
+        return state, terms, gradients
+
     def step(self, state: State, batch: Batch) -> tuple[State, Terms]:
-        return self.step_with_gradients(state, batch)[:2]
+        state, terms, _ = self._step(state, batch)
+        return state, mean_over_devices(terms, self.axis)

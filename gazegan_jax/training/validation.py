@@ -11,9 +11,10 @@ from gazegan_jax.data.batches import Record, Records, stack
 from gazegan_jax.reports.overlays import side_by_side
 from gazegan_jax.threads import ordered_map
 from gazegan_jax.training.feed import Feed
-from gazegan_jax.training.optimiser import Params
+from gazegan_jax.training.packing import Packed, unpack
 from gazegan_jax.training.replicas import Replicas
-from gazegan_jax.training.step import AXIS, Learner
+from gazegan_jax.training.shares import AXIS
+from gazegan_jax.training.step import Learner
 
 _SAMPLES = 4
 
@@ -25,13 +26,13 @@ class Validator:
         self._learner, self._records, self._replicas = learner, records, replicas
         self._compiled: Any = None
 
-    def _score(self, params: Params, record: Record) -> tuple[dict[str, jax.Array], jax.Array]:
+    def _score(self, params: Packed, record: Record) -> tuple[dict[str, jax.Array], jax.Array]:
         batch = Feed()(jax.random.key(0), record)
-        saliency = self._learner.generate(params, batch)[0]
+        saliency = self._learner.generate(unpack(params), batch)[0]
         terms = losses.content_terms(saliency, batch.density, batch.fixations)
         return jax.lax.all_gather(terms, AXIS, tiled=True), saliency[0]
 
-    def __call__(self, params: Params) -> tuple[dict[str, float], Image.Image]:
+    def __call__(self, params: Packed) -> tuple[dict[str, float], Image.Image]:
         """The mean of each term and their weighted `loss`; rows of image, target and map."""
         replicas, count = self._replicas, len(self._records)
         width = len(replicas.devices)

@@ -57,8 +57,8 @@ def augment(
 ) -> Example:
     """One example under one of `names`, drawn uniformly. Shapes and the density's peak are kept.
 
-    Fixations that leave the frame or fall under a crop get weight 0. Map this over a batch with
-    `lax.map`: under `vmap` every transformation would run on every example.
+    Fixations that leave the frame or fall under a crop get weight 0. Under `vmap` every
+    transformation runs on every example, so on a CPU map this over a batch with `lax.map`.
     """
     if not names:
         return image, density, points, weights

@@ -11,6 +11,7 @@ from gazegan_jax.models.gazegan import Discriminator, Generator
 from gazegan_jax.models.layers import Numerics, prepare_kernels
 from gazegan_jax.ops import compiling
 from gazegan_jax.training.optimiser import Optimiser
+from gazegan_jax.training.packing import unpack
 from gazegan_jax.training.step import Batch, Learner
 
 
@@ -81,7 +82,8 @@ def test_a_step_equals_the_pytorch_peer_at_an_odd_size(monkeypatch):
     weights = random_weights(jax.eval_shape(learner.init, jax.random.key(0), batch))
 
     def step(state, batch):
-        return learner.generate(state.generator, batch), *learner.step_with_gradients(state, batch)
+        weights = unpack(state.generator)
+        return learner.generate(weights, batch), *learner.step_with_gradients(state, batch)
 
     compiled = jax.jit(step, compiler_options=compiling.options())
     maps, state, terms, gradients = compiled(learner.start_on_host(*weights), batch)
@@ -114,6 +116,8 @@ def test_a_step_equals_the_pytorch_peer_at_an_odd_size(monkeypatch):
         assert np.linalg.norm(ravel_pytree(ours)[0]) == pytest.approx(expected, rel=1e-3)
         # The difference is about 1e-6, until rounding takes one unit across a ReLU's kink.
         assert distance(parity.in_peer_layout(ours, module), theirs) < 5e-3
-    before, after = (parity.in_peer_layout(w, peer.g) for w in (weights[0], state.generator))
+    before, after = (
+        parity.in_peer_layout(w, peer.g) for w in (weights[0], unpack(state.generator))
+    )
     moved = {name: x - before[name] for name, x in peer.g.state_dict().items()}
     assert distance({name: after[name] - before[name] for name in moved}, moved) < 0.1

@@ -34,7 +34,7 @@ def lax_conv_transpose(y, kernel, layer):
 def assert_same_with_gradients(function, reference, x, kernel, cotangent):
     def run(f):
         value, pull_back = jax.vjp(f, x, kernel)
-        return value, *pull_back(cotangent)
+        return value, *pull_back(jnp.asarray(cotangent))
 
     results = jax.jit(lambda: (run(function), run(reference)), compiler_options=compiling.options())
     for ours, expected in zip(*results(), strict=True):
@@ -78,7 +78,7 @@ def test_thin_layers_equal_lax(lowering, size, stride, fine, coarse, transposed)
 
 def test_winograd_is_kept_for_float32():
     layer = conv.Geometry(1, (120, 160), (60, 80), (768, 4, 4, 128), 2, 1)
-    assert conv_tiled.best_plan(layer, exact_enough=True).tile > 1
+    assert conv_tiled.best_plan(layer, allow_winograd=True).tile > 1
     prepare, _ = conv.lower(layer, transposed=True, lowering="tiled", dtype="bfloat16")
     kernel = jax.ShapeDtypeStruct(layer.kernel_shape, jnp.bfloat16)
     assert jax.eval_shape(prepare, kernel).size == kernel.size

@@ -1,0 +1,38 @@
+"""The platform that a program is being compiled for. Nothing else asks JAX which it is.
+
+Kernels have one form for a CPU and another for accelerators. Both run anywhere, so
+`compiling_for` can compile for a GPU that is not there, or test its forms on a CPU.
+"""
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+import jax
+
+# Part of `jit`'s cache key, so a function traced for one platform is not reused for another.
+_chosen = jax.make_user_context(None)
+
+
+def compiling_for(platform: str) -> AbstractContextManager[Any]:
+    """Trace for `cpu`, `gpu` or `tpu`. Enter it around `jit` and `grad`, not inside them."""
+    return _chosen(platform)
+
+
+def platform() -> str:
+    """The platform chosen with `compiling_for`, or else that of JAX's default device."""
+    device = jax.config.values["jax_default_device"]
+    return _chosen.value or getattr(device, "platform", device) or jax.default_backend()
+
+
+def is_cpu() -> bool:
+    return platform() == "cpu"
+
+
+def precision(dtype: Any) -> str | None:
+    """For products of this type. Left alone, accelerators round float32 to 8 or 11 bits."""
+    return "highest" if dtype == "float32" and not is_cpu() else None
+
+
+def natural_dtype() -> str:
+    """The precision in which this platform multiplies fastest."""
+    return "float32" if is_cpu() else "bfloat16"

@@ -1,0 +1,53 @@
+"""A network's parameters in the form that training keeps them in."""
+
+from dataclasses import dataclass, field
+from itertools import accumulate
+from math import prod
+from typing import Any
+
+import jax
+from flax.traverse_util import flatten_dict, unflatten_dict
+
+from gazegan_jax.training.shares import gathered
+
+Params = Any
+_VECTORS = "vectors"
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Packed:
+    """Kernels by their paths, and all scales, offsets and biases joined into one vector.
+
+    Apart, those small arrays would each need a kernel of their own to be updated.
+
+    Attributes:
+        vectors: The path and shape of each part of the joined vector, in order.
+    """
+
+    trained: dict[str, Any]
+    frozen: dict[str, Any]
+    vectors: tuple[tuple[str, tuple[int, ...]], ...] = field(metadata={"static": True})
+
+
+def pack(params: Params, frozen_modules: tuple[str, ...] = ()) -> Packed:
+    """Takes NumPy or JAX arrays, and keeps their kind."""
+    flat = flatten_dict(params, sep="/")
+    frozen = {path: x for path, x in flat.items() if set(path.split("/")) & set(frozen_modules)}
+    trained = {path: flat[path] for path in sorted(flat.keys() - frozen.keys())}
+    vectors = {path: trained.pop(path) for path in list(trained) if trained[path].ndim < 2}
+    if parts := [x.reshape(-1) for x in vectors.values()]:
+        trained[_VECTORS] = parts[0].__array_namespace__().concatenate(parts)
+    return Packed(trained, frozen, tuple((path, x.shape) for path, x in vectors.items()))
+
+
+def unpack(packed: Packed) -> Params:
+    """The tree that the module takes. Under `pmap`, shares are gathered from all devices."""
+    flat = gathered(packed.trained | packed.frozen)
+    joined = flat.pop(_VECTORS, None)
+    ends = accumulate(prod(shape) for _, shape in packed.vectors)
+    vectors = {
+        path: joined[end - prod(shape) : end].reshape(shape)
+        for (path, shape), end in zip(packed.vectors, ends, strict=True)
+    }
+    return unflatten_dict(flat | vectors, sep="/")
