@@ -45,7 +45,8 @@ def bandwidth(device: Any) -> float:
 def _jax_work(function: Callable, arrays: list[Any]) -> tuple[Callable[[], Any], float]:
     """A call that waits for its result, and the seconds that it took to compile."""
     built = []
-    seconds = timing.seconds(lambda: built.append(jax.jit(function).lower(*arrays).compile()))
+    with jax.default_device(arrays[0].device):  # The kernels take their form from it.
+        seconds = timing.seconds(lambda: built.append(jax.jit(function).lower(*arrays).compile()))
     return lambda: jax.block_until_ready(built[0](*arrays)), seconds
 
 
@@ -60,22 +61,21 @@ def _torch_work(case: dict[str, Any], arrays: list[Any]) -> Callable[[], float]:
         return peer.acs(*maps).mean() if case["kernel"] == "acs" else peer.content_loss(*maps)
 
     on_gpu = case["platform"] == "gpu"
-    device, dtype = (
-        f"cuda:{arrays[0].device.id}" if on_gpu else "cpu",
-        getattr(torch, case["dtype"]),
-    )
+    device, dtype = "cuda" if on_gpu else "cpu", getattr(torch, case["dtype"])
+    if on_gpu:
+        torch.cuda.set_device(arrays[0].device.id)
     tensors = [torch.tensor(np.asarray(x, np.float32)).to(device, dtype) for x in arrays]
     tensors[0].requires_grad_()
     torch.compiler.reset()
-    compiled = torch.compile(function, dynamic=False, mode="reduce-overhead" if on_gpu else None)
+    compiled = torch.compile(function, dynamic=False)
 
-    def work() -> float:
-        torch.compiler.cudagraph_mark_step_begin()
+    def launch() -> Any:
         value = compiled(*tensors)
         torch.autograd.grad(value, tensors[0])
-        return value.item()
+        return value.detach()
 
-    return work
+    fastest = cache(lambda: peer.as_one_graph(launch) if on_gpu else launch)
+    return lambda: fastest()().item()
 
 
 def _turn(work: Callable[[], Any]) -> list[float]:

@@ -6,8 +6,9 @@ import os
 import subprocess
 import sys
 import tempfile
-from contextlib import closing
-from functools import partial
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from functools import cache, cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,8 @@ import numpy as np
 
 from benchmarks import timing
 
-FORMS = ("eager", "channels-last", "compiled")
+FORMS = {"cpu": ["eager", "channels-last", "compiled"]}
+FORMS["gpu"] = [*FORMS["cpu"], "one-graph"]
 CASES = {
     "cpu": ["step:64:480x640:1", "predict:64:480x640:1", "step:16:240x320:1", "step:16:240x320:8"],
     "accelerator": ["step:64:480x640:1", "step:64:480x640:16", "predict:64:480x640:1"],
@@ -39,10 +41,12 @@ def default_platform() -> str:
 
 
 class Contender:
-    """A warmed-up process that times calls on request."""
+    """A process that compiles as soon as it starts, and then times calls on request."""
 
-    def __init__(self, job: dict[str, Any], form: str, folder: Path) -> None:
-        job = job | {"form": form, "first_result": str(folder / f"{form}.npy")}
+    def __init__(self, job: dict[str, Any], form: str) -> None:
+        self._scratch = tempfile.TemporaryDirectory()
+        self._result = Path(self._scratch.name, "first.npy")
+        job = job | {"form": form, "first_result": str(self._result)}
         environment = os.environ | _SHARED_SETTINGS
         if form != "jax":  # The peer's process imports Flax only to name weights.
             environment["JAX_PLATFORMS"] = "cpu"
@@ -54,8 +58,6 @@ class Contender:
             env=environment,
             cwd=Path(__file__).parent.parent,
         )
-        self._reply()
-        self.first_result = np.load(job["first_result"])
 
     def _reply(self) -> list[float]:
         times, self.facts = json.loads(
@@ -63,43 +65,52 @@ class Contender:
         )
         return times
 
+    @cached_property
+    def first_result(self) -> np.ndarray:
+        """Waits until it has compiled."""
+        self._reply()
+        return np.load(self._result)
+
     def time(self, calls: int) -> list[float]:
         print(calls, file=self._process.stdin, flush=True)
         return self._reply()
 
     def close(self) -> None:
-        self._process.communicate()
+        self._process.kill()
+        self._process.wait()
+        self._scratch.cleanup()
 
 
 def _time_together(contenders: list[Contender], rounds: int) -> list[dict[str, float]]:
-    calls = max(1, min(10, round(_TURN_SECONDS / contenders[0].time(1)[0])))
+    warm = [one.time(1)[0] for one in contenders]
+    calls = max(1, min(10, round(_TURN_SECONDS / warm[0])))
     times = timing.take_turns({one: partial(one.time, calls) for one in contenders}, rounds)
     return [timing.summarise(own) | one.facts for one, own in times.items()]
 
 
-def run_case(case: str, forms: list[str], rounds: int, **settings: Any) -> dict[str, Any]:
-    """Ours against each form of the peer. One whose first result differs from ours is an error."""
+def _job(case: str, settings: dict[str, Any]) -> dict[str, Any]:
     work, width, size, batch = case.split(":")
-    job = {"work": work, "width": int(width), "batch": int(batch), **settings}
-    job["size"] = [int(side) for side in size.split("x")]
+    sides = [int(side) for side in size.split("x")]
+    return {"work": work, "width": int(width), "size": sides, "batch": int(batch), **settings}
+
+
+def run_case(
+    start: Callable[[str], Contender], forms: list[str], rounds: int, tolerance: float
+) -> list[dict[str, Any]]:
+    """Ours against each form of the peer. One whose first result differs from ours is an error."""
     pairs = []
-    with tempfile.TemporaryDirectory() as scratch:
-        job["weights"] = str(Path(scratch, "weights.npz")) if forms else None
-        with closing(Contender(job, "jax", Path(scratch))) as ours:
-            expected = ours.first_result
-            for form in forms:
-                with closing(Contender(job, form, Path(scratch))) as peer:
-                    difference = float(
-                        abs(peer.first_result - expected).max() / abs(expected).max()
-                    )
-                    if not difference < _TOLERANCE[job["dtype"]]:
-                        raise SystemExit(f"{case}: the {form} peer differs by {difference:.2g}")
-                    own, theirs = _time_together([ours, peer], rounds)
-                ratio = theirs["median_ms"] / own["median_ms"]
-                facts = {"form": form, "difference": difference, "speed_up": ratio}
-                pairs.append({"jax": own, "peer": theirs, **facts})
-            pairs = pairs or [{"jax": _time_together([ours], rounds)[0]}]
-    return {"case": case, **settings, "pairs": pairs}
+    with closing(start("jax")) as ours:
+        expected = ours.first_result
+        for form in forms:
+            with closing(start(form)) as peer:
+                difference = float(abs(peer.first_result - expected).max() / abs(expected).max())
+                if not difference < tolerance:
+                    raise SystemExit(f"the {form} peer differs by {difference:.2g}")
+                own, theirs = _time_together([ours, peer], rounds)
+            ratio = theirs["median_ms"] / own["median_ms"]
+            facts = {"form": form, "difference": difference, "speed_up": ratio}
+            pairs.append({"jax": own, "peer": theirs, **facts})
+        return pairs or [{"jax": _time_together([ours], rounds)[0]}]
 
 
 def _rows(result: dict[str, Any]) -> list[dict[str, Any]]:
@@ -123,22 +134,40 @@ def _rows(result: dict[str, Any]) -> list[dict[str, Any]]:
 def main(argv: list[str] | None = None) -> list[dict[str, Any]]:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", nargs="+", metavar="step|predict:WIDTH:HxW:BATCH")
-    parser.add_argument("--forms", nargs="*", choices=FORMS, help="of the peer; default: all")
+    parser.add_argument(
+        "--forms", nargs="*", choices=FORMS["gpu"], help="of the peer; default: all"
+    )
     parser.add_argument("--dtype", choices=list(_TOLERANCE), help="default: by platform")
     parser.add_argument("--lowering", choices=["auto", "tiled", "native"], default="auto")
     parser.add_argument("--rounds", type=int, default=5, help="turns that each contender takes")
+    parser.add_argument(
+        "--together", action="store_true", help="compile all at once, given the cores and memory"
+    )
     parser.add_argument("--json", type=Path, metavar="FILE")
     args = parser.parse_args(argv)
     platform = default_platform()
-    has_peer = find_spec("torch") and platform in ("cpu", "gpu")
-    forms = list(FORMS if has_peer else ()) if args.forms is None else args.forms
+    forms = list(FORMS.get(platform, ()) if find_spec("torch") else ())
+    forms = forms if args.forms is None else args.forms
+    if args.together and set(forms) - {"one-graph"}:
+        parser.error("--together is for the one-graph form: the others tune as they compile")
     dtype = args.dtype or ("float32" if platform == "cpu" else "bfloat16")
-    settings = {"dtype": dtype, "lowering": args.lowering, "rounds": args.rounds}
+    settings = {"platform": platform, "dtype": dtype, "lowering": args.lowering}
+    cases = args.cases or CASES["cpu" if platform == "cpu" else "accelerator"]
     results = []
-    for case in args.cases or CASES["cpu" if platform == "cpu" else "accelerator"]:
-        results.append(run_case(case, forms, platform=platform, **settings))
-        timing.print_table(_rows(results[-1]))
-        timing.write_json(args.json, results)
+    with ExitStack() as running:
+
+        @cache
+        def start(case: str, form: str) -> Contender:
+            return running.enter_context(closing(Contender(_job(case, settings), form)))
+
+        if args.together:
+            for contender in [start(case, form) for case in cases for form in ("jax", *forms)]:
+                _ = contender.first_result  # Nothing is timed until all have compiled.
+        for case in dict.fromkeys(cases):
+            pairs = run_case(partial(start, case), forms, args.rounds, _TOLERANCE[dtype])
+            results.append({"case": case, **settings, "pairs": pairs})
+            timing.print_table(_rows(results[-1]))
+            timing.write_json(args.json, results)
     return results
 
 

@@ -15,6 +15,10 @@ from gazegan_jax.ops import target
 from gazegan_jax.shapes import Array
 
 T = TypeVar("T")
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "cpu": {"xla_disable_hlo_passes": "cse_barrier_expander", "xla_cpu_prefer_vector_width": 512},
+    "gpu": {"xla_gpu_enable_triton_gemm": False},
+}
 
 
 def materialise(arrays: T) -> T:
@@ -43,6 +47,4 @@ def apart(function: Callable[..., Array], *arrays: Array) -> Array:
 
 def options() -> dict[str, Any]:
     """`compiler_options` for `jax.jit` or `Lowered.compile`, for the target platform."""
-    if not target.is_cpu():
-        return {}
-    return {"xla_disable_hlo_passes": "cse_barrier_expander", "xla_cpu_prefer_vector_width": 512}
+    return dict(_OPTIONS.get(target.platform(), {}))
