@@ -4,6 +4,7 @@ It takes a fixed number of tokens, some of them padding, so one compiled program
 of every shape. Parameters keep the names and layouts of the published weights.
 """
 
+from functools import partial
 from typing import Any
 
 import flax.linen as nn
@@ -12,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax.traverse_util import unflatten_dict
 
+from gazegan_jax.ops.attention import attention
 from gazegan_jax.shapes import Array, Size
 
 PATCH = 14
@@ -22,11 +24,13 @@ _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
 
 class _Linear(nn.Module):
     features: int
+    dtype: str
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
         weight = self.param("weight", nn.initializers.zeros, (self.features, x.shape[-1]))
-        return x @ weight.T + self.param("bias", nn.initializers.zeros, (self.features,))[None]
+        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        return (x.astype(self.dtype) @ weight.astype(self.dtype).T).astype(jnp.float32) + bias[None]
 
 
 class _LayerNorm(nn.Module):
@@ -40,47 +44,55 @@ class _LayerNorm(nn.Module):
 
 
 class _Block(nn.Module):
+    """`x` has a row a token, picture after picture. It stays float32 between the products."""
+
+    dtype: str
+
     @nn.compact
-    def __call__(self, x: Array, padding: Array) -> Array:
-        tokens, width = x.shape
+    def __call__(self, x: Array, lengths: Array) -> Array:
+        width, linear = x.shape[-1], partial(_Linear, dtype=self.dtype)
+        heads = len(lengths), -1, width // _HEAD_WIDTH, _HEAD_WIDTH
         y = _LayerNorm(name="norm1")(x)
         query, key, value = (
-            _Linear(width, name=name)(y).reshape(tokens, -1, _HEAD_WIDTH).swapaxes(0, 1)
+            linear(width, name=name)(y).astype(self.dtype).reshape(heads)
             for name in ("query", "key", "value")
         )
-        scores = (query / _HEAD_WIDTH**0.5) @ key.mT + padding[None, None]
-        weights = jnp.exp(scores - scores.max(-1, keepdims=True))
-        y = (weights @ value) / weights.sum(-1, keepdims=True)
-        y = _Linear(width, name="dense")(y.swapaxes(0, 1).reshape(tokens, width))
+        y = linear(width, name="dense")(attention(query, key, value, lengths).reshape(x.shape))
         x += y * self.param("layer_scale1", nn.initializers.ones, (width,))[None]
-        y = _Linear(4 * width, name="fc1")(_LayerNorm(name="norm2")(x))
-        y = _Linear(width, name="fc2")(y * (1 + jax.lax.erf(y / 2**0.5)) / 2)
+        y = linear(4 * width, name="fc1")(_LayerNorm(name="norm2")(x))
+        y = linear(width, name="fc2")(y * (1 + jax.lax.erf(y / 2**0.5)) / 2)
         return x + y * self.param("layer_scale2", nn.initializers.ones, (width,))[None]
 
 
-@jax.jit
-def _apply_block(params: Any, x: Array, padding: Array) -> Any:
+@partial(jax.jit, static_argnames="dtype")
+def _apply_block(params: Any, x: Array, lengths: Array, dtype: str) -> Any:
     """The blocks are alike, so one trace serves all twelve. They are loaded, never initialised."""
-    return _Block(parent=None).apply({"params": params}, x, padding)
+    return _Block(dtype, parent=None).apply({"params": params}, x, lengths)
 
 
 class Dinov2(nn.Module):
     """The layer-normalised patch tokens after each of `blocks`, joined along the channels."""
 
     blocks: tuple[int, ...] = (3, 6, 9, 12)
+    dtype: str = "float32"
 
     @nn.compact
     def __call__(self, patches: Array, positions: Array, count: Array) -> Array:
-        """`patches` and `positions` have a row a token; those from `count` on are padding."""
-        width = positions.shape[-1]
+        """`patches` and `positions` have a row a token; those from `count` on are padding.
+
+        All three may have a batch axis in front.
+        """
+        *batch, tokens, width = positions.shape
+        project = _Linear(width, self.dtype, name="projection")
+        x = project(patches.reshape(-1, patches.shape[-1])).reshape(positions.shape) + positions
         summary = self.param("cls_token", nn.initializers.zeros, (1, width))
-        x = jnp.concatenate([summary, _Linear(width, name="projection")(patches) + positions])
-        padding = jnp.where(jnp.arange(len(x)) <= count, 0, -jnp.inf)
+        x = jnp.concatenate([jnp.broadcast_to(summary, (*batch, 1, width)), x], -2)
+        x, lengths = x.reshape(-1, width), jnp.reshape(count, -1) + 1
         norm, features = _LayerNorm(name="layernorm"), []
         for index in range(max(self.blocks)):
-            x = _apply_block(self.get_variable("params", f"block{index}"), x, padding)
+            x = _apply_block(self.get_variable("params", f"block{index}"), x, lengths, self.dtype)
             if index + 1 in self.blocks:
-                features.append(norm(x[1:]))
+                features.append(norm(x).reshape(*batch, 1 + tokens, width)[..., 1:, :])
         return jnp.concatenate(features, -1)
 
 

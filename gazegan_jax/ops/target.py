@@ -28,6 +28,13 @@ def is_cpu() -> bool:
     return platform() == "cpu"
 
 
+def has_cudnn_attention() -> bool:
+    """It needs an NVIDIA card from Ampere on, and JAX checks for a real one as it traces."""
+    device = jax.local_devices()[0]
+    is_nvidia = platform() == "gpu" and "cuda" in device.client.platform_version
+    return is_nvidia and float(device.compute_capability) >= 8
+
+
 def precision(dtype: Any) -> str | None:
     """For products of this type. Left alone, accelerators round float32 to 8 or 11 bits."""
     return "highest" if dtype == "float32" and not is_cpu() else None
