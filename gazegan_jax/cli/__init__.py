@@ -1,14 +1,18 @@
 """The `gazegan` command. Each module here has `add_arguments(parser)` and `run(args)`."""
 
 import argparse
+import os
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
+from pathlib import Path
 
 from gazegan_jax import __version__
 from gazegan_jax.cli.process import leave, set_up
 from gazegan_jax.errors import InputError
+from gazegan_jax.storage import local_path
 
+_BROKEN_PIPE_STATUS = 141  # What a shell reports for SIGPIPE.
 COMMANDS = {
     "demo": "train and score a tiny model on generated scenes",
     "train": "train a model, or resume a run",
@@ -35,19 +39,35 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     return parser.parse_args(argv)
 
 
+def _one_line(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)
+
+
 def guarded(
     name: str, handler: Callable[[argparse.Namespace], int | None], args: argparse.Namespace
 ) -> int:
     """Set the process up and do the work. A user's mistake becomes one line and a status."""
     try:
+        for value in vars(args).values():
+            if isinstance(value, Path):
+                local_path(value)
         set_up(args)
-        return handler(args) or 0
+        status = handler(args) or 0
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python would complain as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _BROKEN_PIPE_STATUS
     except (InputError, OSError) as error:
-        print(f"{name}: {error}", file=sys.stderr)
+        print(f"{name}: {_one_line(error)}", file=sys.stderr)
         return leave(args, 1)
     except KeyboardInterrupt as stop:
         print(f"{name}: {str(stop) or 'interrupted'}", file=sys.stderr)
-        return getattr(stop, "exit_status", 130)
+        # A run that was saved has an exit status, and all its hosts stop together.
+        return getattr(stop, "exit_status", None) or leave(args, 130)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

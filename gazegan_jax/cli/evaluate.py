@@ -6,8 +6,9 @@ from pathlib import Path
 from gazegan_jax.cli.flags import add_data_arguments, add_scoring_arguments
 from gazegan_jax.cli.process import add_device_arguments
 from gazegan_jax.errors import InputError
+from gazegan_jax.outputs import Origin, Outputs
 
-_ORIGIN = "evaluate"
+_ORIGIN = Origin("evaluate")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,21 +34,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import jax
 
+    from gazegan_jax.cli.inputs import input_files
     from gazegan_jax.data.loading import load_dataset
     from gazegan_jax.evaluation.comparison import compare
     from gazegan_jax.evaluation.extremes import extremes
-    from gazegan_jax.outputs import Outputs
     from gazegan_jax.reports import tables
 
     if not args.model and not args.maps:
         raise InputError("say what to score, with --model or --maps")
-    outputs, writes = Outputs(args.overwrite), jax.process_index() == 0
+    writes = jax.process_index() == 0
     paths = [path for path in (args.json, args.csv, args.html) if path and writes]
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError("--json, --csv and --html must name different files")
-    for path in paths:
-        outputs.check(path, _ORIGIN)
     dataset = load_dataset(args.data, args.sigma)
+    inputs = input_files(paths, dataset, args.model, args.maps) if paths else ()
+    outputs = Outputs(args.overwrite, inputs)
+    outputs.check(dict.fromkeys(paths, _ORIGIN))
     results, galleries = [], {}
     options = {name: getattr(args, name) for name in ("split", "protocol", "metrics", "devices")}
     for scores, model in compare(
@@ -58,7 +60,6 @@ def run(args: argparse.Namespace) -> None:
             galleries[scores.model] = extremes(dataset, model, scores)
     if not writes:
         return
-    print(tables.scores_text(results), flush=True)
     if args.json:
         outputs.write_text(args.json, tables.scores_json(results), _ORIGIN)
     if args.csv:
@@ -68,3 +69,4 @@ def run(args: argparse.Namespace) -> None:
 
         page = evaluation_page(dataset.root.resolve().name, results, galleries)
         outputs.write_text(args.html, page, _ORIGIN)
+    print(tables.scores_text(results))

@@ -9,8 +9,9 @@ from PIL import Image
 
 from gazegan_jax.cli import guarded
 from gazegan_jax.cli.flags import add_data_arguments, add_scoring_arguments
+from gazegan_jax.cli.inputs import input_files
 from gazegan_jax.cli.process import add_device_arguments
-from gazegan_jax.outputs import Outputs
+from gazegan_jax.outputs import Origin, Outputs
 from gazegan_jax.reports.tables import format_estimate, format_table, to_csv
 from gazegan_jax.studies.study import Findings, Study
 from gazegan_jax.training.config import PRESETS, make_config, read_settings
@@ -57,20 +58,21 @@ def _conduct(name: str, experiment: Experiment, args: argparse.Namespace) -> Non
     flags = {key: getattr(args, key) for key in ("data", "preset", "steps", "seed", "sigma")}
     flags["devices"] = args.devices
     config = make_config(**settings | {key: x for key, x in flags.items() if x is not None})
-    outputs, table = Outputs(args.overwrite), args.out / f"{name}.csv"
-    origin = repr((config, args.split, args.protocol))
-    outputs.check(table, origin)
+    table = args.out / f"{name}.csv"
+    outputs = Outputs(args.overwrite, input_files([table]))
+    origin = Origin(name, repr((config, args.split, args.protocol)))
+    outputs.check({table: origin})
     findings = experiment(Study(config, args.out, args.split, args.protocol, progress=True), args)
-    print(_text(findings), flush=True)
     outputs.write_text(table, _csv(findings), origin)
     for stem, picture in findings.pictures.items():
         path = args.out / f"{name}-{stem}.png"
-        outputs.check(path, origin)
+        outputs.check({path: origin})
         with outputs.writing(path, origin) as scratch:
             if isinstance(picture, Image.Image):
                 picture.save(scratch)
             else:
                 picture.savefig(scratch, bbox_inches="tight", dpi=120)
+    print(_text(findings))
 
 
 def conduct(parser: argparse.ArgumentParser, experiment: Experiment) -> None:

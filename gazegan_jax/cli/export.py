@@ -19,7 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from gazegan_jax.outputs import Outputs
+    from gazegan_jax.cli.inputs import input_files
+    from gazegan_jax.outputs import Origin, Outputs
     from gazegan_jax.training.weights import Weights, load_weights
 
     if args.out.suffix != ".safetensors":
@@ -29,10 +30,11 @@ def run(args: argparse.Namespace) -> None:
         if not 0 <= args.blur <= max(weights.config.size):
             raise InputError(f"--blur is from 0 to the canvas's side, not {args.blur}")
         weights = replace(weights, blur=args.blur)
-    outputs, content = Outputs(args.overwrite), weights.to_bytes(half=args.half)
+    outputs = Outputs(args.overwrite, input_files([args.out], models=args.runs))
+    content = weights.to_bytes(half=args.half)
     # An earlier export may be the only copy of its step, so only an equal one is replaced unasked.
-    origin = hashlib.sha256(content).hexdigest()
-    outputs.check(args.out, origin)
+    origin = Origin("export", hashlib.sha256(content).hexdigest())
+    outputs.check({args.out: origin})
     with outputs.writing(args.out, origin) as scratch:
         scratch.write_bytes(content)
     print(f"Wrote step {weights.step} of {weights.source} to {args.out}")

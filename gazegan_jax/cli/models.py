@@ -11,13 +11,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from gazegan_jax.cli.inputs import input_files
     from gazegan_jax.evaluation.registry import list_models
-    from gazegan_jax.outputs import Outputs
+    from gazegan_jax.outputs import Origin, Outputs
     from gazegan_jax.reports.tables import format_table
 
     models, columns = list_models(), ["name", "kind", "description"]
-    print(format_table([columns, *([model[key] for key in columns] for model in models)]))
     if args.json:
-        outputs = Outputs(args.overwrite)
-        outputs.check(args.json, "models")
-        outputs.write_text(args.json, json.dumps(models, indent=1) + "\n", "models")
+        outputs, origin = Outputs(args.overwrite, input_files([args.json])), Origin("models")
+        outputs.check({args.json: origin})
+        outputs.write_text(args.json, json.dumps(models, indent=1) + "\n", origin)
+    print(format_table([columns, *([model[key] for key in columns] for model in models)]))

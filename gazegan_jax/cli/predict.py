@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--checkpoint", metavar="STEP", help="of a run: a step, best (the default) or latest")
     add("--format", choices=("png", "npy"), default="png", help="png to view, npy to score")
     add("--overlay", action="store_true", help="also write each map as a heat map on its picture")
-    add("--overwrite", action="store_true", help="replace files other than these pictures' maps")
+    add("--overwrite", action="store_true", help="replace other models' maps and other files")
     add_device_arguments(parser)
 
 
@@ -34,7 +34,8 @@ def run(args: argparse.Namespace) -> int:
         overwrite=args.overwrite,
         progress=True,
     )
-    for failure in done.failures:
-        print(f"gazegan predict: {failure}", file=sys.stderr)
-    print(f"Wrote {len(done.written)} map{'s' * (len(done.written) != 1)} to {args.out}")
+    for line in (*done.notes, *done.failures):
+        print(f"gazegan predict: {line}", file=sys.stderr)
+    step = "" if done.step is None else f", with the checkpoint of step {done.step}"
+    print(f"Wrote {len(done.written)} map{'s' * (len(done.written) != 1)} to {args.out}{step}")
     return 1 if done.failures else 0

@@ -25,11 +25,12 @@ def add_device_arguments(parser: argparse.ArgumentParser, *, hosts: bool = False
         add_host_arguments(parser)
 
 
-def use_devices(count: int | None) -> None:
-    from gazegan_jax import runtime
+def _device_count(args: argparse.Namespace) -> int | None:
+    """From the flag or the config file. CPU devices must be made before hosts join."""
+    from gazegan_jax.training.config import read_settings
 
-    if count is not None:
-        runtime.make_cpu_devices(count)
+    count, config = getattr(args, "devices", None), getattr(args, "config", None)
+    return read_settings(config).get("devices") if count is None and config else count
 
 
 def _has_hosts(args: argparse.Namespace) -> bool:
@@ -52,7 +53,8 @@ def set_up(args: argparse.Namespace) -> None:
     warnings.filterwarnings("ignore", "Image size .* exceeds limit")
     runtime.keep_freed_memory()
     runtime.cache_compilations(cache_dir("compiled"))
-    use_devices(getattr(args, "devices", None))
+    if (count := _device_count(args)) is not None:
+        runtime.make_cpu_devices(count)
     if _has_hosts(args):
         if not args.cluster and None in (args.coordinator, args.processes, args.process_id):
             raise InputError("pass --cluster, or all of --coordinator, --processes, --process-id")
@@ -60,7 +62,7 @@ def set_up(args: argparse.Namespace) -> None:
 
 
 def leave(args: argparse.Namespace, status: int) -> int:
-    """After a failure, skip JAX's farewell: it would wait for hosts that are waiting for us."""
+    """After a failure, exit without JAX's shutdown barrier: the other hosts are not at it."""
     if _has_hosts(args):
         sys.stderr.flush()
         os._exit(status)

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Protocol
 
 from gazegan_jax.cli.flags import add_data_arguments
-from gazegan_jax.errors import InputError
-from gazegan_jax.outputs import Outputs
+from gazegan_jax.outputs import Origin, Outputs
+from gazegan_jax.storage import check_folder
 
 
 class Report(Protocol):
@@ -26,17 +26,17 @@ class ReportFolder:
     """Checked before the work begins. Only the same command may refresh its files unasked."""
 
     def __init__(self, args: argparse.Namespace) -> None:
-        if args.out.exists() and not args.out.is_dir():
-            raise InputError(f"{args.out}: --out must be a folder")
-        ignored = ("out", "overwrite", "handler", "devices")
-        self._origin = repr({k: v for k, v in sorted(vars(args).items()) if k not in ignored})
-        self._outputs = Outputs(args.overwrite)
-        self._table, self._page = args.out / "results.csv", args.out / "report.html"
-        for path in (self._table, self._page):
-            self._outputs.check(path, self._origin)
+        from gazegan_jax.cli.inputs import input_files
+
+        out, ignored = check_folder(args.out), ("out", "overwrite", "handler", "devices")
+        settings = {name: x for name, x in sorted(vars(args).items()) if name not in ignored}
+        self._origin = Origin(args.command, repr(settings))
+        self._table, self._page = paths = out / "results.csv", out / "report.html"
+        self._outputs = Outputs(args.overwrite, input_files(paths))
+        self._outputs.check(dict.fromkeys(paths, self._origin))
 
     def write(self, report: Report, dataset_root: Path) -> None:
-        print(report.text(), flush=True)
         self._outputs.write_text(self._table, report.csv(), self._origin)
         self._outputs.write_text(self._page, report.page(dataset_root.resolve().name), self._origin)
+        print(report.text())
         print(f"Wrote {self._table} and {self._page}")

@@ -7,7 +7,7 @@ from types import UnionType
 from typing import Any, Literal, get_args, get_origin
 
 from gazegan_jax import heap
-from gazegan_jax.cli.process import add_host_arguments, use_devices
+from gazegan_jax.cli.process import add_host_arguments
 from gazegan_jax.training.config import PRESETS, Config, make_config, read_settings
 
 
@@ -49,6 +49,4 @@ def run(args: argparse.Namespace) -> None:
     if Run(args.out).checkpoints.steps():
         # The devices belong to the machine, not to the run.
         settings = Run(args.out).config().settings() | {"devices": None} | settings
-    config = make_config(**settings)
-    use_devices(config.devices)
-    train(config, args.out)
+    train(make_config(**settings), args.out)

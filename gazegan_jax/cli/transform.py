@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", required=True, type=Path, metavar="DIR", help="gets a folder a transformation")
     add_transformation_arguments(parser)
     add("--sigma", type=float, metavar="PX", help="blur of the target density, to record")
-    add("--overwrite", action="store_true", help="replace folders that transform wrote before")
+    add("--overwrite", action="store_true", help="replace transform's own unchanged folders")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -38,8 +38,8 @@ def run(args: argparse.Namespace) -> int:
 
     options = {name: getattr(args, name) for name in ("preset", "seed", "sigma", "overwrite")}
     done = transform_files(args.source, args.out, args.only or ["table1"], progress=True, **options)
-    for failure in done.failures:
-        print(f"gazegan transform: {failure}", file=sys.stderr)
+    for line in (*done.notes, *done.failures):
+        print(f"gazegan transform: {line}", file=sys.stderr)
     print(
         f"Wrote {done.pictures} picture{'s' * (done.pictures != 1)}, "
         f"{'with' if done.has_gaze else 'without'} gaze, to each of "

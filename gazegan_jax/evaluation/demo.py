@@ -1,6 +1,5 @@
 """The whole job in miniature, on generated scenes, with no network and no files."""
 
-import tempfile
 from pathlib import Path
 
 import jax
@@ -13,8 +12,9 @@ from gazegan_jax.data.targets import target_density
 from gazegan_jax.evaluation.registry import load_model
 from gazegan_jax.evaluation.results import Scores
 from gazegan_jax.evaluation.scoring import evaluate
-from gazegan_jax.outputs import Outputs
+from gazegan_jax.outputs import Origin, Outputs
 from gazegan_jax.reports.overlays import overlay, side_by_side
+from gazegan_jax.storage import check_folder, clear_scratch, replacing
 from gazegan_jax.training.config import make_config
 from gazegan_jax.training.loop import train
 
@@ -25,13 +25,13 @@ _SHOWN = 4
 
 def run_demo(out: Path) -> tuple[list[Scores], Path]:
     """Train `tiny` on two devices. Returns its scores and a centre prior's, and a picture."""
-    scenes, picture, outputs = out / "generated-scenes", out / "demo.png", Outputs()
-    outputs.check(picture, "demo")
+    out, outputs, origin = check_folder(out), Outputs(), Origin("demo")
+    scenes, picture = out / "generated-scenes", out / "demo.png"
+    outputs.check({picture: origin})
     if not scenes.exists():
-        out.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=out) as scratch:
-            write_scenes(Path(scratch, "scenes"), _COUNTS)
-            Path(scratch, "scenes").rename(scenes)
+        clear_scratch([scenes])
+        with replacing(scenes) as scratch:
+            write_scenes(scratch, _COUNTS)
     config = make_config("tiny", data=scenes, batch=2, devices=min(2, jax.local_device_count()))
     dataset, model = load_dataset(scenes), load_model(train(config, out / "run"), devices=1)
     scores = [evaluate(dataset, m, metrics=_METRICS, devices=1) for m in (model, "center-bias")]
@@ -40,6 +40,6 @@ def run_demo(out: Path) -> tuple[list[Scores], Path]:
         pixels = read_picture(example.path)
         target = target_density(example, dataset, Canvas(example.size))
         rows.append([pixels, overlay(pixels, target), overlay(pixels, model.predict(pixels))])
-    with outputs.writing(picture, "demo") as scratch_picture:
+    with outputs.writing(picture, origin) as scratch_picture:
         side_by_side(rows).save(scratch_picture)
     return scores, picture

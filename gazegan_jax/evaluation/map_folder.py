@@ -1,15 +1,33 @@
 """Another model's maps, stored in a folder."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
-from gazegan_jax.data.files import NameIndex, named_maps
+from gazegan_jax.data.dataset import Dataset
+from gazegan_jax.data.files import NameIndex, find_files, name_below, named_maps
 from gazegan_jax.data.pictures import read_map, resize_map
 from gazegan_jax.errors import InputError
 from gazegan_jax.evaluation.predictor import Predictor, Stimulus
+from gazegan_jax.outputs import Outputs
 from gazegan_jax.threads import ordered_map
+
+_log = logging.getLogger(__name__)
+
+
+def _check_models(folder: Path, chosen: dict[str, Path]) -> None:
+    """Refuse a folder in which one model's map would be read in place of another's."""
+    outputs = Outputs()
+    origins = {path: outputs.origin(path) for path in find_files(folder, (".npy", ".png"))}
+    models = {path: origin.model for path, origin in origins.items() if origin and origin.model}
+    for path, model in models.items():
+        read = chosen[name_below(folder, path)]
+        if models.get(read) != model:
+            raise InputError(f"{read}: {path.name} is another model's map of it; remove one")
+    if (count := len(set(models.values()))) > 1:
+        _log.warning("%s: its maps come from %d different models", folder, count)
 
 
 class MapFolder(Predictor):
@@ -21,11 +39,16 @@ class MapFolder(Predictor):
         if not self._paths:
             cause = "holds no .npy, PNG or JPEG maps" if Path(folder).is_dir() else "no such folder"
             raise InputError(f"{folder}: {cause}")
+        _check_models(Path(folder), self._paths)
         self._names = NameIndex(self._paths)
         self.resized: set[str] = set()
+        self._owners: dict[str, str] = {}
+
+    def fitted_to(self, dataset: Dataset) -> "MapFolder":
+        self._owners = {}  # Another dataset may call the same pictures otherwise.
+        return self
 
     def _located(self, stimuli: Iterable[Stimulus]) -> Iterator[tuple[Stimulus, Path]]:
-        owners: dict[str, str] = {}
         for stimulus in stimuli:
             suffix = stimulus.source.suffix if isinstance(stimulus.source, Path) else ""
             if stimulus.name + suffix in self._paths:
@@ -36,7 +59,7 @@ class MapFolder(Predictor):
                 cause = f"both {found[0]} and {found[1]} could be the" if found else "there is no"
                 raise InputError(f"{self.name}: {cause} map for {stimulus.name}")
             path = self._paths[found[0]]
-            owner = owners.setdefault(found[0], stimulus.name)
+            owner = self._owners.setdefault(found[0], stimulus.name)
             if owner != stimulus.name:
                 raise InputError(f"{path}: could be the map of {owner} or of {stimulus.name}")
             yield stimulus, path

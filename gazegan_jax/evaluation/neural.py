@@ -10,8 +10,8 @@ from typing import Any
 import flax.linen as nn
 import jax
 import numpy as np
+from flax.traverse_util import flatten_dict
 
-from gazegan_jax.errors import InputError
 from gazegan_jax.evaluation.predictor import Predictor, Stimulus
 from gazegan_jax.formulas import to_distribution
 from gazegan_jax.models.gazegan import scale_image
@@ -20,7 +20,7 @@ from gazegan_jax.ops.blur import blur_map
 from gazegan_jax.shapes import Size
 from gazegan_jax.threads import ordered_map
 from gazegan_jax.training.assembly import make_canvas, make_encoder, make_generator
-from gazegan_jax.training.checkpoints import Checkpoints
+from gazegan_jax.training.checkpoints import Checkpoints, checksum
 from gazegan_jax.training.replicas import Replicas
 from gazegan_jax.training.weights import SHIPPED, Weights, load_weights
 
@@ -34,6 +34,12 @@ def _each_member(function: Callable[[Any], Any], stacked: Any) -> Any:
     return jax.tree.map(lambda x: x[None], function(jax.tree.map(lambda x: x[0], stacked)))
 
 
+def _hash(weights: Weights) -> str:
+    members = dict(enumerate((weights.params, *weights.others)))
+    arrays = {str(name): x for name, x in flatten_dict(members).items()}
+    return f"{checksum(arrays):08x}-{weights.blur:g}"
+
+
 class NeuralPredictor(Predictor):
     """One picture a device at a time, so that a map never depends on its neighbours.
 
@@ -45,9 +51,10 @@ class NeuralPredictor(Predictor):
         self, weights: Weights, devices: int | None = None, generator: nn.Module | None = None
     ) -> None:
         self.name, self.trained_on = weights.source, weights.trained_on
-        self._canvas, self._encoder = make_canvas(weights.config), make_encoder(weights.config)
-        if self._encoder and self._encoder.fingerprint != weights.encoder:
-            raise InputError(f"{self.name}: it was trained on another encoder's features")
+        self.validated_on, self.step = weights.validated_on, weights.step
+        self.weights_hash = _hash(weights)
+        self._canvas = make_canvas(weights.config)
+        self._encoder = make_encoder(weights.config, weights.encoder)
         self._generator = generator or make_generator(weights.config)
         self._replicas = replicas = Replicas(devices, alone=True)
         blank = self.prepare(np.zeros((*self._canvas.size, 3), np.uint8))

@@ -6,6 +6,7 @@ from PIL import Image
 
 from gazegan_jax import InputError, load_model
 from gazegan_jax.cli import main
+from gazegan_jax.outputs import LEDGER
 
 
 @pytest.fixture(autouse=True)
@@ -23,7 +24,7 @@ def predict(*arguments, out="out"):
 
 
 def written(folder="out"):
-    return {p.relative_to(folder).as_posix() for p in Path(folder).rglob("*") if p.is_file()}
+    return {p.relative_to(folder).as_posix() for p in Path(folder).rglob("*") if p.is_file() and p.name != LEDGER}
 
 
 def test_each_map_is_a_density_of_its_pictures_size():
