@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import shutil
 import zlib
 from collections.abc import Iterator
@@ -14,15 +15,19 @@ import jax
 import numpy as np
 
 from gazegan_jax.errors import InputError
+from gazegan_jax.storage import clear_scratch, real_path, replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Arrays = dict[str, np.ndarray]
 _RECORD = "checkpoint.json"
+# TensorStore's codes for a file that fails its checksum, is cut short, or is missing.
+_DAMAGE = re.compile(r"DATA_LOSS|OUT_OF_RANGE|NOT_FOUND|FAILED_PRECONDITION")
+_OTHER_THAN_MISSING = re.compile(r"OS error (?!2:)")
 _log = logging.getLogger(__name__)
 
 
 class DamagedCheckpointError(InputError):
-    pass
+    """A part is missing or fails its checksum. No other error makes a checkpoint damaged."""
 
 
 def check_version(version: int, source: Path) -> None:
@@ -40,7 +45,7 @@ def _checkpointer() -> Any:
     return ocp.Checkpointer(handler, multiprocessing_options=alone)
 
 
-def _checksum(arrays: Arrays) -> int:
+def checksum(arrays: Arrays) -> int:
     total = 0
     for name in sorted(arrays):
         total = zlib.crc32(
@@ -56,46 +61,104 @@ def _flush(folder: Path) -> None:
         os.close(descriptor)
 
 
+def _file_sizes(folder: Path) -> dict[str, int]:
+    """Opening each file tells an unreadable one from a missing one, which Orbax does not."""
+    sizes: dict[str, int] = {}
+    for path in folder.iterdir():
+        if path.is_dir():
+            sizes |= {f"{path.name}/{name}": size for name, size in _file_sizes(path).items()}
+        else:
+            with path.open("rb") as file:
+                sizes[path.name] = file.seek(0, os.SEEK_END)
+    return sizes
+
+
+def _is_damage(error: Exception) -> bool:
+    if isinstance(error, FileNotFoundError | json.JSONDecodeError | UnicodeDecodeError):
+        return True
+    return bool(_DAMAGE.match(str(error))) and not _OTHER_THAN_MISSING.search(str(error))
+
+
+def _first_line(error: object) -> str:
+    return str(error).partition("\n")[0][:200]
+
+
 class Checkpoints:
     """Each holds named parts, so that prediction reads the generator alone, and a JSON record."""
 
     def __init__(self, run: Path) -> None:
-        self.folder = run.resolve() / "checkpoints"
+        self.folder = real_path(run) / "checkpoints"
 
     def steps(self) -> list[int]:
-        return sorted(int(path.name) for path in self.folder.glob("*") if path.name.isdecimal())
+        # Not `glob`, which finds nothing in a folder that it may not read.
+        names = os.listdir(self.folder) if self.folder.is_dir() else []
+        return sorted(int(name) for name in names if name.isdecimal())
 
     def _damaged(self, step: int, error: object) -> DamagedCheckpointError:
-        cause = str(error).partition("\n")[0][:200]
+        cause = _first_line(error)
         return DamagedCheckpointError(f"{self.folder / str(step)}: damaged checkpoint ({cause})")
 
     def record(self, step: int) -> dict[str, Any]:
         try:
             record = json.loads((self.folder / str(step) / _RECORD).read_bytes())
             version = record["format_version"]
-        except (FileNotFoundError, ValueError, KeyError) as error:
+        except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
             raise self._damaged(step, error) from error
         check_version(version, self.folder / str(step))
         return record
 
+    def _losses(self) -> dict[int, float | None]:
+        """The validation loss, or None, of each checkpoint whose record can be read."""
+        losses = {}
+        for step in self.steps():
+            with suppress(DamagedCheckpointError):
+                losses[step] = self.record(step).get("validation_loss")
+        return losses
+
+    def unvalidated(self) -> list[int]:
+        return [step for step, loss in self._losses().items() if loss is None]
+
     def ranked(self) -> list[int]:
         """Steps from the lowest validation loss up, then the unvalidated from the latest back."""
-        losses = dict.fromkeys(self.steps(), np.inf)
-        for step in losses:
-            with suppress(DamagedCheckpointError):
-                losses[step] = self.record(step).get("validation_loss", np.inf)
-        return sorted(losses, key=lambda step: (losses[step], -step))
+        losses = {step: loss for step, loss in self._losses().items() if loss is not None}
+        return sorted(self.steps(), key=lambda step: (losses.get(step, np.inf), -step))
+
+    def candidates(self, choice: str | int) -> list[int]:
+        """The steps to try, in turn, for `best`, `latest` or a step."""
+        steps, run = self.steps(), self.folder.parent
+        if choice == "latest":
+            return steps[::-1]
+        if choice == "best":
+            ranked, unvalidated = self.ranked(), self.unvalidated()
+            if unvalidated and ranked[0] not in unvalidated:
+                _log.warning(
+                    "%s: the best is step %d, but step %d was never validated; "
+                    "`gazegan train --out %s --steps %d` validates it",
+                    *(run, ranked[0], unvalidated[-1], run, steps[-1]),
+                )
+            return ranked
+        if str(choice) not in map(str, steps):
+            known = ", ".join(["best", "latest", *map(str, steps)])
+            raise InputError(f"{run}: no checkpoint {choice}; it has {known}")
+        return [int(choice)]
 
     def read(self, step: int, part: str) -> Arrays:
-        expected = self.record(step)["checksums"][part]
+        record, folder = self.record(step), self.folder / str(step) / part
+        expected = record["checksums"][part]
+        sizes = _file_sizes(folder) if folder.exists() else {}
+        # Version 1 has no sizes. They spare the tracebacks that Orbax prints for a cut file.
+        for name, size in record.get("sizes", {}).get(part, {}).items():
+            if sizes.get(name) != size:
+                raise self._damaged(step, f"{part}/{name} is missing or cut short")
         try:
-            arrays = _checkpointer().restore(self.folder / str(step) / part)
-        except (MemoryError, PermissionError):
-            raise
+            arrays = _checkpointer().restore(folder)
         except Exception as error:  # Orbax and TensorStore raise many kinds, bare ones too.
-            raise self._damaged(step, error) from error
+            if _is_damage(error):
+                raise self._damaged(step, error) from error
+            cause = _first_line(error) or type(error).__name__
+            raise InputError(f"{folder}: cannot be read ({cause})") from error
         arrays = {name.replace(".", "/"): np.asarray(x) for name, x in arrays.items()}
-        if _checksum(arrays) != expected:
+        if checksum(arrays) != expected:
             raise self._damaged(step, f"its {part} fails the checksum")
         return arrays
 
@@ -117,8 +180,13 @@ class Checkpoints:
             for part, arrays in parts.items():
                 named = {name.replace("/", "."): np.asarray(x) for name, x in arrays.items()}
                 _checkpointer().save(scratch / part, named)
-            checksums = {part: _checksum(arrays) for part, arrays in parts.items()}
-            record = {"format_version": FORMAT_VERSION, "checksums": checksums, **record}
+            checksums = {part: checksum(arrays) for part, arrays in parts.items()}
+            sizes = {part: _file_sizes(scratch / part) for part in parts}
+            record = record | {
+                "format_version": FORMAT_VERSION,
+                "checksums": checksums,
+                "sizes": sizes,
+            }
             (scratch / _RECORD).write_text(json.dumps(record))
             _flush(scratch)
             scratch.rename(self.folder / str(step))
@@ -126,6 +194,14 @@ class Checkpoints:
             shutil.rmtree(scratch, ignore_errors=True)
             cause = str(error).partition(" [")[0]
             raise InputError(f"{self.folder}: cannot save step {step} ({cause})") from error
+
+    def add_validation(self, step: int, loss: float) -> None:
+        """Record the validation loss of a checkpoint that was saved without one."""
+        path = self.folder / str(step) / _RECORD
+        clear_scratch([path])
+        with replacing(path) as scratch:
+            scratch.write_text(json.dumps(self.record(step) | {"validation_loss": loss}))
+            _flush(path.parent)
 
     def prune(self, keep: int) -> None:
         """Delete all but the best and the latest `keep`."""

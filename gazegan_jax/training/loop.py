@@ -10,6 +10,7 @@ from typing import Any
 import flax.linen as nn
 import jax
 import numpy as np
+from flax.traverse_util import unflatten_dict
 from tqdm import tqdm
 
 from gazegan_jax import heap, hosts
@@ -20,6 +21,7 @@ from gazegan_jax.training.config import Config
 from gazegan_jax.training.corpus import Corpus
 from gazegan_jax.training.feed import Feed
 from gazegan_jax.training.journal import LOG_EVERY, Journal
+from gazegan_jax.training.optimiser import Params
 from gazegan_jax.training.replicas import Replicas
 from gazegan_jax.training.run import Run
 from gazegan_jax.training.state import PARTS, fresh_state, from_parts, to_parts
@@ -52,28 +54,18 @@ class _Trainer:
         self.replicas = Replicas(config.devices)
         self.config = config = _resolve(config, run, len(self.replicas.devices))
         self.run, self.leading = run, jax.process_index() == 0
-        self.feed, self.corpus = Feed.from_config(config), Corpus(config)
+        self.feed = Feed.from_config(config)
+        self.corpus = Corpus(config, run if run.checkpoints.steps() else None)
         if config.nss_weight and not any(len(e.fixations) for e in self.corpus.examples("train")):
             _log.warning("The data has densities but no fixation points, so NSS is switched off")
             config = replace(config, nss_weight=0)
         self.learner = make_learner(config, generator)
         if not any(self.learner.weights) and not config.adversarial_weight:
             raise InputError("every loss is switched off")
-        self.facts: dict[str, Any] = {
-            "data": self.corpus.signature,
-            "encoder": self.corpus.encoder and self.corpus.encoder.fingerprint,
-            "trained_on": sorted({e.fingerprint for e in self.corpus.examples("train")}),
-        }
+        self.facts = self.corpus.facts
 
     def _restore(self) -> tuple[int, State | None]:
-        checkpoints, record = self.run.checkpoints, self.run.record()
-        for name in ("data", "encoder"):
-            if record[name] != self.facts[name]:
-                raise InputError(
-                    f"{self.run.folder}: cannot resume: the {name} is not what the run began "
-                    "with; to go on from its weights, use --init-from and a new --out"
-                )
-        self.facts["trained_on"] = record["trained_on"]
+        checkpoints = self.run.checkpoints
         for step, parts in checkpoints.intact(checkpoints.steps()[::-1], *PARTS):
             return step, from_parts(self.learner, *parts)
         raise InputError(f"{self.run.folder}: no checkpoint can be read; use a new --out")
@@ -88,12 +80,29 @@ class _Trainer:
     def _update(self, state: State, key: jax.Array, record: Record) -> tuple[State, Terms]:
         return self.learner.step(state, self.feed(key, record))
 
-    def _checkpoint(self, step: int, validate: bool) -> None:
+    def _validate(self, step: int, params: Params) -> float:
+        assert self.validator
+        scores, sample = self.validator(params)
+        self.journal.log_validation(step, scores, sample)
+        return scores["loss"]
+
+    def _validate_saved(self, step: int, params: Params) -> None:
+        loss = self._validate(step, params)
+        if self.leading:
+            self.run.checkpoints.add_validation(step, loss)
+
+    def _catch_up(self, steps: list[int], start: int) -> None:
+        """Validate the checkpoints that were saved without it, so that they can be the best."""
+        for step, (arrays,) in self.run.checkpoints.intact(steps, "generator"):
+            self._validate_saved(step, self.replicas.replicate(unflatten_dict(arrays, sep="/")))
+        if steps and self.leading:
+            self.run.rewind("validation", start)
+
+    def _checkpoint(self, step: int, stopping: bool) -> None:
+        """Validate and save. A stopping run saves first, since it may be killed at any moment."""
         record: dict[str, Any] = {"window": self.journal.window}
-        if validate and self.validator:
-            scores, sample = self.validator(self.state.generator)
-            self.journal.log_validation(step, scores, sample)
-            record["validation_loss"] = scores["loss"]
+        if self.validator and not stopping:
+            record["validation_loss"] = self._validate(step, self.state.generator)
         if self.leading:
             state = self.replicas.first(self.state)
             # The last update can break the weights before any loss shows it.
@@ -102,13 +111,20 @@ class _Trainer:
                     f"step {step}: weights are not finite; try a lower --learning-rate"
                 )
             self.run.checkpoints.save(step, to_parts(state), record)
+        if self.validator and stopping:
+            self._validate_saved(step, self.state.generator)
+        if self.leading:
             self.run.checkpoints.prune(self.config.keep)
 
     def train(self, progress: bool) -> None:
         start, state = self._restore() if self.run.checkpoints.steps() else (0, None)
+        saved = self.run.checkpoints.unvalidated() if self.corpus.examples("validation") else []
+        # The leader's list, so that every host validates the same checkpoints.
+        unvalidated = hosts.gather([step for step in saved if step <= start])[0]
         if start >= self.config.steps:
             _log.info("%s has already reached step %d", self.run.folder, start)
-            return
+            if not unvalidated:
+                return
         self.records, validation = self.corpus.records()
         self.validator = Validator(self.learner, validation, self.replicas) if validation else None
         self.state = self.replicas.replicate(state or self._begin(self.records.read(0)))
@@ -123,7 +139,9 @@ class _Trainer:
         hidden = not (progress and self.leading)
         bar = tqdm(initial=start, total=self.config.steps, unit="step", disable=hidden)
         with closing(self.journal), bar:
-            self._take_steps(start, bar)
+            self._catch_up(unvalidated, start)
+            if start < self.config.steps:
+                self._take_steps(start, bar)
 
     def _take_steps(self, start: int, bar: tqdm) -> None:
         config, replicas, batch = self.config, self.replicas, self.config.batch or 0
@@ -156,9 +174,11 @@ class _Trainer:
                 pending = []
                 signal = max(hosts.gather(stop.number))
                 if due or signal:
-                    self._checkpoint(step, validate=due)
-                if signal and step < config.steps:
+                    self._checkpoint(step, stopping=bool(signal))
+                if signal:
                     raise Interrupted(signal, step)
+            if signal := max(hosts.gather(stop.number)):  # It came during the last checkpoint.
+                raise Interrupted(signal, config.steps)
 
 
 @heap.keeping_freed_memory()

@@ -1,29 +1,36 @@
 """A run folder: its settings, what it was trained on, its lock and its logs."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import tomli_w
-from filelock import FileLock, Timeout
 
 from gazegan_jax.errors import InputError
-from gazegan_jax.storage import replacing
+from gazegan_jax.locks import run_lock
+from gazegan_jax.storage import clear_scratch, local_path, naming_write_errors, replacing
 from gazegan_jax.training.checkpoints import FORMAT_VERSION, Checkpoints, check_version
-from gazegan_jax.training.config import Config, make_config
+from gazegan_jax.training.config import Config, stored_config
 
-_LOCK = ".lock"
+_LOCK, _RECORD = ".lock", "run.json"
+_FILES = (_RECORD, "config.toml", "metrics.jsonl", "validation.jsonl", "checkpoints")
 
 
 class Run:
     """`run.json` is the record that the product reads; `config.toml` repeats it for `--config`."""
 
     def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder)
+        self.folder = local_path(folder)
         self.checkpoints = Checkpoints(self.folder)
-        self._record = self.folder / "run.json"
+        self._record = self.folder / _RECORD
+
+    @staticmethod
+    def files_in(folder: Path) -> list[Path]:
+        """What resuming or loading the run in a folder reads, if there is one."""
+        return [folder / name for name in _FILES] if os.path.isfile(folder / _RECORD) else []
 
     def exists(self) -> bool:
         return self._record.is_file()
@@ -40,7 +47,7 @@ class Run:
         return record
 
     def config(self) -> Config:
-        return make_config(**self.record()["config"])
+        return stored_config(self.record()["config"])
 
     def describe(self, config: Config, **facts: Any) -> None:
         """Write the settings, with facts about the data."""
@@ -54,35 +61,31 @@ class Run:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Hold the folder against other processes. The system frees it if this one dies."""
-        visible = [path for path in self.folder.glob("*") if not path.name.startswith(".")]
+        self.folder.mkdir(parents=True, exist_ok=True)
+        visible = [path for path in self.folder.iterdir() if not path.name.startswith(".")]
         if visible and not self.exists():
             raise InputError(f"{self.folder}: holds other files and is not a run; choose another")
-        self.folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.folder / _LOCK).acquire(blocking=False)
-        except Timeout as error:
-            raise InputError(f"{self.folder}: another process is training this run") from error
-        with lock:
+        with run_lock(self.folder / _LOCK):
+            clear_scratch(self.folder / name for name in _FILES)
             yield
 
     def append(self, log: str, line: dict[str, Any]) -> None:
         path = self.folder / f"{log}.jsonl"
-        try:
-            with path.open("a") as file:
-                file.write(json.dumps(line) + "\n")
-        except OSError as error:
-            raise InputError(f"{path}: cannot be written ({error.strerror})") from error
+        with naming_write_errors(path), path.open("a") as file:
+            file.write(json.dumps(line) + "\n")
 
     def lines(self, log: str) -> list[dict[str, Any]]:
-        """The objects of a log, without a last one that a kill cut short."""
+        """The objects of a log, without any that a kill cut short."""
         found = []
-        with suppress(FileNotFoundError, ValueError), (self.folder / f"{log}.jsonl").open() as file:
+        with suppress(FileNotFoundError), (self.folder / f"{log}.jsonl").open("rb") as file:
             for line in file:
-                found.append(json.loads(line))
+                with suppress(ValueError):
+                    found.append(json.loads(line))
         return found
 
     def rewind(self, log: str, step: int) -> None:
-        """Forget what was logged after `step`, since those steps will be taken again."""
-        kept = [json.dumps(line) + "\n" for line in self.lines(log) if line["step"] <= step]
+        """Keep a line a step, in order, up to `step`. Later steps will be taken again."""
+        by_step = {line["step"]: line for line in self.lines(log)}
+        kept = [json.dumps(by_step[number]) + "\n" for number in sorted(by_step) if number <= step]
         with replacing(self.folder / f"{log}.jsonl") as scratch:
             scratch.write_text("".join(kept))
