@@ -1,17 +1,18 @@
 """One TFDS builder for every layout. It writes ArrayRecord files and needs no TensorFlow."""
 
 import hashlib
+import json
 import logging
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow_datasets as tfds
-from filelock import FileLock
 from PIL import Image
 from tqdm import tqdm
 
@@ -20,16 +21,28 @@ from gazegan_jax.data.dataset import Dataset, Example, signature
 from gazegan_jax.data.loading import load_dataset
 from gazegan_jax.data.pictures import read_picture
 from gazegan_jax.data.targets import target_density
-from gazegan_jax.storage import cache_dir
-from gazegan_jax.threads import ordered_map
+from gazegan_jax.errors import InputError
+from gazegan_jax.locks import cache_lock
+from gazegan_jax.storage import cache_dir, remove, replacing
+from gazegan_jax.threads import in_batches, ordered_map
 
 DENSITY_PEAK = np.iinfo(np.uint16).max
 # TFDS holds a shard in memory as it writes, and a file open for each as it reads.
 _SMALLEST_SHARD, _MOST_SHARDS = 32, 200
+_MANIFEST = "manifest.json"
 _log = logging.getLogger(__name__)
 
 
 class _LocalInfo(tfds.core.DatasetInfo):
+    def __init__(self, builder: "Gaze", **options: Any) -> None:
+        super().__init__(builder=builder, **options)
+        self._is_prepared = builder.is_prepared
+
+    def read_from_directory(self, folder: str) -> None:
+        """TFDS reads this as a builder is made, and would fail on a damaged folder."""
+        if self._is_prepared():
+            super().read_from_directory(folder)
+
     def initialize_from_bucket(self) -> None:
         """TFDS would look this dataset up on Google Cloud Storage, where it never is."""
 
@@ -61,7 +74,7 @@ class Gaze(tfds.core.ShardBasedBuilder):
         self._splits = splits or own or {"train": self._dataset.examples}
         content = {name: signature(examples) for name, examples in self._splits.items()}
         name = hashlib.sha256(repr((content, canvas, self._dataset.sigma)).encode()).hexdigest()
-        self._home = cache_dir(f"tfds/{name[:20]}")
+        self._home = cache_dir("tfds") / name[:20]
         super().__init__(data_dir=self._home, file_format="array_record")
 
     def _info(self) -> tfds.core.DatasetInfo:
@@ -107,20 +120,45 @@ class Gaze(tfds.core.ShardBasedBuilder):
         }
 
     def _records(self, examples: Sequence[Example]) -> Iterator[tuple[int, dict]]:
-        for key, record in enumerate(ordered_map(self._record, examples)):
+        batches = in_batches(examples, lambda example: example.size)
+        records = chain.from_iterable(ordered_map(self._record, batch) for batch in batches)
+        for key, record in enumerate(records):
             self._bar.update()
             yield key, record
 
-    def prepared(self) -> "Gaze":
-        """This builder, its files written if they are not there yet."""
-        with FileLock(self._home / ".lock"):
-            if self.is_prepared():
-                self.info.read_from_directory(self.data_dir)
-                return self
-            _log.info("Preparing %s", self._dataset.root)
-            total = sum(map(len, self._splits.values()))
-            self._bar = tqdm(total=total, unit="image", leave=False, delay=1)
+    def _stamps(self) -> dict[str, list[int]]:
+        files = {path.name: path.stat() for path in Path(self.data_dir).iterdir()}
+        return {name: [status.st_size, status.st_mtime_ns] for name, status in files.items()}
+
+    def is_prepared(self) -> bool:
+        """Whether every file is as it was written. TFDS asks only whether the folder exists."""
+        with suppress(OSError, ValueError):
+            return json.loads((self._home / _MANIFEST).read_bytes()) == self._stamps()
+        return False
+
+    def _prepare(self) -> None:
+        _log.info("Preparing %s", self._dataset.root)
+        remove(self._home)  # Damaged files, or what a killed process left.
+        total = sum(map(len, self._splits.values()))
+        self._bar = tqdm(total=total, unit="image", leave=False, delay=1)
+        offline = tfds.download.DownloadConfig(try_download_gcs=False)
+        try:
             with self._bar, open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):
-                offline = tfds.download.DownloadConfig(try_download_gcs=False)
                 self.download_and_prepare(download_config=offline)
+        except (OSError, RuntimeError) as error:  # ArrayRecord reports a full disk as the latter.
+            cause = " ".join(str(error).split())
+            raise InputError(
+                f"{self._home}: cannot prepare {self._dataset.root} here ({cause}); "
+                "GAZEGAN_CACHE chooses another folder"
+            ) from error
+        with replacing(self._home / _MANIFEST) as scratch:
+            scratch.write_text(json.dumps(self._stamps()))
+
+    def prepared(self) -> "Gaze":
+        """This builder, its files written if they are missing or damaged."""
+        if not self.is_prepared():
+            with cache_lock(self._home):
+                if not self.is_prepared():  # Another process may have done it meanwhile.
+                    self._prepare()
+        self.info.read_from_directory(self.data_dir)
         return self

@@ -1,14 +1,13 @@
 """Public datasets, fetched by name into the cache."""
 
 import hashlib
-import tempfile
 import zipfile
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
 from gazegan_jax.errors import InputError
-from gazegan_jax.storage import cache_dir
+from gazegan_jax.storage import cache_dir, clear_scratch, naming_write_errors, scratch_for
 
 
 @dataclass(frozen=True)
@@ -58,11 +57,12 @@ def _md5(path: Path) -> str:
 
 def _unpack(archive: Archive, download: Path, contents: Path) -> None:
     import pooch
+    from requests import RequestException
 
     damaged = f"{archive.url}: the download is incomplete or has changed"
     try:
         pooch.HTTPDownloader(progressbar=True)(archive.url, str(download), None)
-    except OSError as error:  # Every error of the requests library is one.
+    except RequestException as error:
         raise InputError(
             f"{archive.url}: the download failed ({type(error).__name__}); try again, or unpack "
             "a copy yourself and pass its folder"
@@ -80,15 +80,19 @@ def _unpack(archive: Archive, download: Path, contents: Path) -> None:
 
 def fetch(name: str) -> Path:
     """The folder of a public set. It appears in the cache whole or not at all."""
-    from filelock import FileLock
-
     folder = cache_dir("datasets") / name
-    with FileLock(cache_dir("locks") / f"download-{name}"):
-        if not folder.is_dir():
-            with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
+    if folder.is_dir():
+        return folder
+    from gazegan_jax.locks import cache_lock  # Slow to import.
+
+    with cache_lock(folder):
+        if not folder.is_dir():  # Another process may have fetched it meanwhile.
+            clear_scratch([folder])
+            with naming_write_errors(folder), scratch_for(folder) as scratch:
+                scratch.mkdir()
                 for archive in PUBLIC_SETS[name]:
-                    _unpack(archive, Path(scratch, "archive.zip"), Path(scratch, name))
-                Path(scratch, name).rename(folder)
+                    _unpack(archive, scratch / "archive.zip", scratch / name)
+                (scratch / name).rename(folder)
     return folder
 
 

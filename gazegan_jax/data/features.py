@@ -5,14 +5,17 @@ from pathlib import Path
 
 import jax
 import numpy as np
-from safetensors.numpy import load_file, save_file
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import load_file, save
 from tqdm import tqdm
 
+from gazegan_jax import hosts
 from gazegan_jax.data.dataset import Example
 from gazegan_jax.data.encoder import Encoder
 from gazegan_jax.data.pictures import read_picture
+from gazegan_jax.errors import InputError
 from gazegan_jax.ops import compiling
-from gazegan_jax.storage import cache_dir, replacing
+from gazegan_jax.storage import cache_dir, clear_scratch, replacing
 from gazegan_jax.threads import ordered_map
 
 
@@ -25,19 +28,44 @@ class FeatureCache:
         self._folder = cache_dir(f"features/{encoder.fingerprint}-{grids}")
 
     def _path(self, example: Example) -> Path:
-        return self._folder / f"{example.fingerprint}.safetensors"
+        return self._folder / f"{example.file_hash}.safetensors"
 
-    def fill(self, examples: Sequence[Example]) -> None:
-        """Encode the pictures that are not in the cache yet."""
-        missing = [example for example in examples if not self._path(example).exists()]
+    def _holds(self, example: Example) -> bool:
+        """Opening a file checks its length, so one that was cut short is encoded again."""
+        try:
+            with safe_open(self._path(example), "numpy"):
+                return True
+        except (OSError, SafetensorError):
+            return False
+
+    def _encode(self, examples: Sequence[Example]) -> None:
+        missing = [example for example in examples if not self._holds(example)]
+        if not missing:
+            return
         encode = jax.jit(self._encoder.encode, compiler_options=compiling.options())
         params = jax.device_put(self._encoder.params)
         tokens = ordered_map(lambda e: self._encoder.tokenise(read_picture(e.path)), missing)
         bar = tqdm(missing, "encoding", unit="image", leave=False, delay=1)
         for example, scales in zip(bar, tokens, strict=True):
+            if self._holds(example):  # Another job on this cache has got there first.
+                continue
             features = {str(i): np.asarray(x) for i, x in enumerate(encode(params, scales))}
-            with replacing(self._path(example)) as scratch:
-                save_file(features, scratch)
+            try:
+                with replacing(self._path(example)) as scratch:
+                    scratch.write_bytes(save(features))  # `save_file` would ignore the umask.
+            except InputError:
+                if not self._holds(example):  # Else that job cleared our scratch file with its own.
+                    raise
+
+    def fill(self, examples: Sequence[Example]) -> None:
+        """Encode the pictures that are not in the cache yet. Every process calls this.
+
+        Each encodes a share and waits for the others. On a shared cache nothing is then left.
+        """
+        self._encode(hosts.own_share(examples))
+        if len(hosts.gather(None)) > 1:
+            self._encode(examples)
+        clear_scratch(map(self._path, examples))
 
     def read(self, example: Example) -> tuple[np.ndarray, ...]:
         features = load_file(self._path(example))
