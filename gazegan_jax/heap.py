@@ -3,8 +3,11 @@
 import ctypes
 import gc
 import platform
+import threading
+from array import array
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 # From glibc's malloc.h.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -3, -4, -8
@@ -14,6 +17,8 @@ _USUAL = {_M_MMAP_MAX: 2**16, _M_MMAP_THRESHOLD: 2**25, _M_TRIM_THRESHOLD: 2**26
 _GAP_SIZES = [2**power for power in range(21, 4, -1)]
 _libc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _keeping = False
+_plugs = array("Q")  # The blocks that `close_gaps` holds.
+_plugs_lock = threading.Lock()
 
 
 def keep_freed_memory() -> None:
@@ -37,30 +42,49 @@ def keeping_freed_memory() -> Iterator[None]:
     finally:
         if _libc and not before:
             _keeping = False
+            with _plugs_lock:
+                _free_plugs(_libc)
             for parameter, value in _USUAL.items():
                 _libc.mallopt(parameter, value)
             _libc.malloc_trim(0)
 
 
-def close_gaps() -> None:
-    """Give up the thousands of gaps that a compilation leaves, which `malloc` would search.
+def _main_heap() -> range:
+    """The addresses of glibc's main heap, or none if the system does not tell."""
+    with suppress(OSError, ValueError):
+        lines = Path("/proc/self/maps").read_bytes().splitlines()
+        spans = [line.split()[0].split(b"-") for line in lines if line.endswith(b"[heap]")]
+        edges = [int(edge, 16) for span in spans for edge in span]
+        return range(min(edges), max(edges))
+    return range(0)
 
-    Their pages go back to the system first, so only addresses are lost.
+
+def _free_plugs(libc: ctypes.CDLL) -> None:
+    while _plugs:
+        libc.free(ctypes.c_void_p(_plugs.pop()))
+
+
+def close_gaps() -> None:
+    """Fill the thousands of gaps that a compilation leaves, which `malloc` would search.
+
+    It acts only while freed memory is kept. The gaps' pages go back to the system first, and the
+    blocks of an earlier call are freed, so it never holds more than the heap's present addresses.
     """
-    if not _libc:
+    if not (_libc and _keeping):
         return
-    _libc.malloc.restype = _libc.sbrk.restype = ctypes.c_size_t
-    _libc.malloc.argtypes = _libc.free.argtypes = _libc.sbrk.argtypes = [ctypes.c_size_t]
-    _libc.malloc_trim(0)
-    end, large = _libc.sbrk(0), []
-    for size in _GAP_SIZES:
-        # A block beyond the old end of the heap means that no gap of this size is left.
-        while 0 < (block := _libc.malloc(size)) < end - size:
-            if size == _GAP_SIZES[0]:
-                large.append(block)
-        _libc.free(block)
-    for block in large:
-        _libc.free(block)
+    _libc.malloc.restype, _libc.malloc.argtypes = ctypes.c_size_t, [ctypes.c_size_t]
+    with _plugs_lock:
+        _free_plugs(_libc)
+        _libc.malloc_trim(0)
+        heap, large = _main_heap(), array("Q")
+        for size in _GAP_SIZES:
+            # A block from anywhere else means that no gap of this size is left, or that another
+            # allocator or arena serves this thread.
+            while (block := _libc.malloc(size)) in heap and block + size in heap:
+                (large if size == _GAP_SIZES[0] else _plugs).append(block)
+            _libc.free(ctypes.c_void_p(block))
+        for block in large:
+            _libc.free(ctypes.c_void_p(block))
 
 
 @contextmanager

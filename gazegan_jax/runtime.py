@@ -1,11 +1,12 @@
 """Process-wide settings. The command line applies them; a program may, before it uses JAX."""
 
 import os
-from pathlib import Path
 
 import jax
 
-from gazegan_jax import hosts
+from gazegan_jax import hosts, slurm
+from gazegan_jax.compilation_cache import cache_compilations as cache_compilations
+from gazegan_jax.compilation_cache import stop_caching
 from gazegan_jax.errors import InputError
 from gazegan_jax.heap import keep_freed_memory as keep_freed_memory
 
@@ -13,13 +14,6 @@ from gazegan_jax.heap import keep_freed_memory as keep_freed_memory
 _DETECTION = {None: "deactivate", "slurm": "slurm", "tpu": None}
 HEARTBEAT_SECONDS = 60
 """How long a silent process is waited for, before the others give up."""
-
-
-def cache_compilations(folder: Path) -> None:
-    """Keep compiled programs on disk, unless the user has chosen a folder through JAX."""
-    if not jax.config.values["jax_compilation_cache_dir"]:
-        jax.config.update("jax_compilation_cache_dir", str(folder))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
 def make_cpu_devices(count: int) -> None:
@@ -56,15 +50,19 @@ def join_hosts(
         raise InputError(f"--process-id is from 0 to {processes - 1}, not {process_id}")
     if cluster == "slurm" and "SLURM_STEP_NODELIST" not in os.environ:
         raise InputError("--cluster slurm needs a job step: start the command with srun")
+    stop_caching()
+    # This service would swallow SIGTERM, to report it only to a program that keeps asking.
+    jax.config.update("jax_enable_preemption_service", False)
     # JAX listens on every interface unless told otherwise.
     loopback = coordinator and coordinator.startswith(("127.", "localhost:", "[::1]:"))
     jax.distributed.initialize(
         coordinator,
         processes,
         process_id,
+        local_device_ids=slurm.local_device_ids(os.environ) if cluster == "slurm" else None,
         cluster_detection_method=_DETECTION[cluster],
         coordinator_bind_address=coordinator if loopback else None,
         heartbeat_timeout_seconds=HEARTBEAT_SECONDS,
     )
-    # CPUs allow 30 s for all to reach their first exchange. Now they are together; later, not.
+    # Exchange once now: on CPUs the first exchange times out after 30 s.
     hosts.gather(None)

@@ -61,7 +61,8 @@ class Replicas:
             mapped = jax.jit(sharded, donate_argnums=donate)
         with heap.collecting_once():
             compiled = mapped.lower(*example).compile(compiling.options())
-        heap.close_gaps()
+        if self.local[0].platform == "cpu":
+            heap.close_gaps()
         if len(self.devices) > len(self.local):
             hosts.gather(None)  # A host that compiled sooner would time out at the first call.
         return compiled
