@@ -49,6 +49,12 @@ def keeping_freed_memory() -> Iterator[None]:
             _libc.malloc_trim(0)
 
 
+def release_freed_memory() -> None:
+    """Hand back the pages of freed blocks, which huge ones would otherwise pile up."""
+    if _libc and _keeping:
+        _libc.malloc_trim(0)
+
+
 def _main_heap() -> range:
     """The addresses of glibc's main heap, or none if the system does not tell."""
     with suppress(OSError, ValueError):

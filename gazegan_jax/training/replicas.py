@@ -19,6 +19,7 @@ class Replicas:
         self.local = runtime.local_devices(count)
         processes = [jax.process_index()] if alone else range(jax.process_count())
         self.devices = [device for p in processes for device in jax.local_devices(p)[:count]]
+        self._alone = alone
         self._mesh = Mesh(np.array(self.devices), (AXIS,))
         self._sharding = NamedSharding(self._mesh, PartitionSpec(AXIS))
 
@@ -48,8 +49,9 @@ class Replicas:
     def compile(self, function: Callable, *example: Any, donate: tuple[int, ...] = ()) -> Any:
         """`function` under `pmap`, for arguments like `example`."""
         mapped: Any = jax.pmap(function, AXIS, devices=self.devices, donate_argnums=donate)
-        if len(self.devices) > len(self.local):
-            # Across hosts `pmap` copies the whole donated state on every call. These are its parts.
+        if len(self.devices) > len(self.local) or self._alone:
+            # These are `pmap`'s parts. Across hosts it copies the whole donated state on every
+            # call, and its cache would keep every model that was ever loaded.
             def on_device(*arguments: Any) -> Any:
                 results = function(*jax.tree.map(lambda x: x[0], arguments))
                 return jax.tree.map(lambda x: x[None], results)
