@@ -42,8 +42,7 @@ def keeping_freed_memory() -> Iterator[None]:
     finally:
         if _libc and not before:
             _keeping = False
-            with _plugs_lock:
-                _free_plugs(_libc)
+            open_gaps()
             for parameter, value in _USUAL.items():
                 _libc.mallopt(parameter, value)
             _libc.malloc_trim(0)
@@ -65,9 +64,11 @@ def _main_heap() -> range:
     return range(0)
 
 
-def _free_plugs(libc: ctypes.CDLL) -> None:
-    while _plugs:
-        libc.free(ctypes.c_void_p(_plugs.pop()))
+def open_gaps() -> None:
+    """Undo `close_gaps`, so that loading another model does not make the heap grow."""
+    with _plugs_lock:
+        while _libc and _plugs:
+            _libc.free(ctypes.c_void_p(_plugs.pop()))
 
 
 def close_gaps() -> None:
@@ -79,8 +80,8 @@ def close_gaps() -> None:
     if not (_libc and _keeping):
         return
     _libc.malloc.restype, _libc.malloc.argtypes = ctypes.c_size_t, [ctypes.c_size_t]
+    open_gaps()
     with _plugs_lock:
-        _free_plugs(_libc)
         _libc.malloc_trim(0)
         heap, large = _main_heap(), array("Q")
         for size in _GAP_SIZES:

@@ -20,6 +20,10 @@ _SCRATCH = ".partial-"
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+:/")
 
 
+class WriteError(InputError, OSError):
+    """A file that cannot be written, named in one line."""
+
+
 def local_path(path: str | Path) -> Path:
     """`path`, unless it is a URL or leads through a loop of symbolic links."""
     if _URL.match(str(path)):
@@ -100,8 +104,10 @@ def naming_write_errors(path: Path) -> Iterator[None]:
     """Name `path` if writing it fails. The system's error for a full disk names no file."""
     try:
         yield
+    except WriteError:
+        raise
     except OSError as error:
-        raise InputError(f"{path}: cannot be written ({error.strerror or error})") from error
+        raise WriteError(f"{path}: cannot be written ({error.strerror or error})") from error
 
 
 @contextmanager

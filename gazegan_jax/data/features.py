@@ -13,7 +13,6 @@ from gazegan_jax import hosts
 from gazegan_jax.data.dataset import Example
 from gazegan_jax.data.encoder import Encoder
 from gazegan_jax.data.pictures import read_picture
-from gazegan_jax.errors import InputError
 from gazegan_jax.ops import compiling
 from gazegan_jax.storage import cache_dir, clear_scratch, replacing
 from gazegan_jax.threads import ordered_map
@@ -53,7 +52,7 @@ class FeatureCache:
             try:
                 with replacing(self._path(example)) as scratch:
                     scratch.write_bytes(save(features))  # `save_file` would ignore the umask.
-            except InputError:
+            except OSError:
                 if not self._holds(example):  # Else that job cleared our scratch file with its own.
                     raise
 

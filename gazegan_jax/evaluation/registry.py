@@ -53,6 +53,7 @@ def load_model(
         devices: How many devices a neural model spreads over; by default, all.
         checkpoint: For a run folder: `best` (the default), `latest` or a step.
     """
+    heap.open_gaps()
     name, path = str(name_or_path).lower().replace("centre", "center"), Path(name_or_path)
     if checkpoint is not None:
         if not path.is_dir():

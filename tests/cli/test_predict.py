@@ -24,7 +24,11 @@ def predict(*arguments, out="out"):
 
 
 def written(folder="out"):
-    return {p.relative_to(folder).as_posix() for p in Path(folder).rglob("*") if p.is_file() and p.name != LEDGER}
+    return {
+        p.relative_to(folder).as_posix()
+        for p in Path(folder).rglob("*")
+        if p.is_file() and p.name != LEDGER
+    }
 
 
 def test_each_map_is_a_density_of_its_pictures_size():
@@ -82,3 +86,70 @@ def test_an_array_must_be_a_picture():
     assert model.predict(np.zeros((4, 6), np.uint8)).shape == (4, 6)
     with pytest.raises(InputError, match="uint8"):
         model.predict(np.zeros((3, 4, 6)))
+
+
+@pytest.mark.parametrize(
+    ("name", "stimulus", "others"),
+    [
+        ("mit300", "BenchmarkIMAGES/i1", ["BenchmarkIMAGES/SM/i1_SM", "logo"]),
+        ("mit1003", "ALLSTIMULI/a", ["ALLFIXATIONMAPS/a_fixMap", "ALLFIXATIONMAPS/a_fixPts"]),
+        (
+            "cat2000",
+            "trainSet/Stimuli/Art/001",
+            [f"trainSet/{d}/001" for d in ("Stimuli/Art/Output", "FIXATIONMAPS", "FIXATIONLOCS")],
+        ),
+    ],
+)
+def test_only_a_datasets_stimuli_are_mapped(name, stimulus, others, monkeypatch, capsys):
+    monkeypatch.setenv("GAZEGAN_CACHE", "cache")
+    for picture in (stimulus, *others):
+        put(f"cache/datasets/{name}/{picture}.jpg")
+    assert predict(name) == 0
+    assert written() == {f"{stimulus}.png"}
+    assert f"left out {len(others)} pictures" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "command", [["predict", "--model", "center-bias"], ["transform", "--only", "Mirroring"]]
+)
+def test_whatever_is_not_done_is_named(command, capsys):
+    put("in/still.gif")
+    frames = [Image.new("L", (12, 8), level) for level in (0, 99, 255)]
+    frames[0].save("in/moving.gif", save_all=True, append_images=frames[1:])
+    for name in ("photo.HEIC", "clip.mov", "notes.txt"):
+        Path("in", name).write_bytes(b"\0\0\0\x18ftyp")
+    assert main([command[0], "in", "--out", "out", *command[1:]]) == 1
+    clip, moving, photo = sorted(capsys.readouterr().err.splitlines(), key=lambda s: Path(s).name)
+    assert "clip.mov: a video" in clip and "photo.HEIC: HEIC files are not read" in photo
+    assert "moving.gif: only the first of its 3 frames" in moving
+    assert len(list(Path("out").rglob("*.png"))) == 2
+
+
+def test_the_longest_names_are_mapped_or_named(capsys):
+    stem = "é" * 124
+    put(f"in/{stem}.jpg")
+    put("in/short.jpg")
+    assert predict("in") == 0 and written() == {f"{stem}.png", "short.png"}
+    assert predict("in", "--overlay") == 1 and "short.overlay.jpg" in written()
+    assert f"{stem}.jpg: its map's name would be too long" in capsys.readouterr().err
+
+
+def test_loops_of_links_are_walked_once_or_named(capsys):
+    put("in/a/x.jpg")
+    Path("in/b").mkdir()
+    for link, target in {"in/a/b": "../b", "in/b/a": "../a", "in/y.png": "y.png"}.items():
+        Path(link).symlink_to(target)
+    assert predict("in") == 1 and written() == {"a/x.png"}
+    assert "y.png: cannot be read" in capsys.readouterr().err
+    assert predict("in/a/x.jpg", out="in/y.png") == 1
+    assert "in/y.png: its symbolic links form a loop" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "command", [["predict", "x.jpg"], ["transform", "x.jpg"], ["train", "--data", "set"], ["demo"]]
+)
+def test_a_url_is_not_taken_for_a_local_folder(command, capsys):
+    put("x.jpg")
+    assert main([*command, "--out", "gs://bucket/out"]) == 1
+    assert "gs://bucket/out: URLs are not supported" in capsys.readouterr().err
+    assert not Path("gs:").exists()

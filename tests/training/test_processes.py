@@ -31,6 +31,7 @@ def last_logged(run):
 
 def test_a_run_killed_at_random_ends_as_one_left_alone(scenes, tmp_path):
     run, chance, reached = tmp_path / "killed", random.Random(0), 0
+    stops = set()  # The steps that were validated only because the run stopped there.
     for kill in range(KILLS):
         process = micro.start(micro.arguments(scenes, run, steps=100_000, checkpoint_every=30))
         target = reached + chance.randrange(10, 50)
@@ -47,10 +48,13 @@ def test_a_run_killed_at_random_ends_as_one_left_alone(scenes, tmp_path):
         else:
             assert process.returncode == 128 + number
             assert errors.endswith(f"step {saved} is saved\n") and saved >= reached
+            assert micro.log(run, "validation")[-1]["step"] == saved
+            stops |= {saved} if saved % 30 else set()
     config = micro.config(scenes, steps=reached + 40, checkpoint_every=30)
     micro.assert_identical(train(config, run), train(config, tmp_path / "alone"))
     assert [line["step"] for line in micro.log(run)] == list(range(10, reached + 41, 10))
-    assert micro.log(run, "validation") == micro.log(tmp_path / "alone", "validation")
+    validated = [line for line in micro.log(run, "validation") if line["step"] not in stops]
+    assert validated == micro.log(tmp_path / "alone", "validation")
 
 
 def start_hosts(scenes, run, **changes):
