@@ -1,11 +1,16 @@
 """The fixation table, as scripts and spreadsheets save it."""
 
 import csv
-import io
+import math
 import re
-from collections.abc import Iterable, Iterator
+from array import array
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 
@@ -17,13 +22,21 @@ from gazegan_jax.errors import InputError
 _REQUIRED = ("image", "x", "y")
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none", ".", "-"}
 _MOST_TITLE_ROWS = 50
+_THOUSANDS = re.compile(r"[1-9][,.]\d{3}")
+
+
+@contextmanager
+def _text_file(path: Path) -> Iterator[TextIO]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            yield file
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text; save it again as UTF-8") from error
 
 
 def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text; save it again as UTF-8") from error
+    with _text_file(path) as file:
+        return file.read()
 
 
 def as_text(cell: str) -> str:
@@ -35,46 +48,61 @@ def _labels(row: list[str]) -> list[str]:
     return [cell.strip("\ufeff \t\xa0").lower() for cell in row]
 
 
-def _rows(path: Path) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
+def _rows(file: TextIO, path: Path) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
     """The header, found under any titles and by any separator, and the numbered rows below."""
-    text = read_text(path)
     for separator in ",;\t| ":
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        file.seek(0)
+        reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
         for row in islice(reader, _MOST_TITLE_ROWS):
             if set(_REQUIRED) <= set(_labels(row)):
                 return _labels(row), ((reader.line_num, row) for row in reader)
     raise InputError(f"{path}: no header row with the columns image, x and y")
 
 
-def _numbers(cells: list[str], lines: list[int], path: Path) -> np.ndarray:
-    """Coordinates with a decimal point or comma. A blank is NaN."""
-    for mark in ",.":
-        marked = (index for index, cell in enumerate(cells) if mark in cell)
-        first = next(marked, None)
-        thousands = re.compile(rf"[1-9][{mark}]\d{{3}}").fullmatch
-        if (
-            first is not None
-            and thousands(cells[first])
-            and all(thousands(cells[i]) for i in marked)
-        ):
-            raise InputError(
-                f"{path}, line {lines[first // 2]}: {cells[first]!r} may hold a decimal mark or a "
-                "thousands separator; save the numbers without thousands separators"
-            )
-    values = np.empty(len(cells))
-    for index, cell in enumerate(cells):
+class _Coordinates:
+    """Reads numbers with a decimal point or comma. A blank is NaN."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._unsettled = [",", "."]  # Marks that have not yet been seen as a decimal mark.
+        self._doubts: dict[str, str] = {}
+
+    def parse(self, cell: str, line: int) -> float:
+        cell = cell.strip()
+        for mark in self._unsettled:
+            if mark not in cell:
+                continue
+            if _THOUSANDS.fullmatch(cell):
+                self._doubts.setdefault(mark, f"line {line}: {cell!r}")
+            else:
+                self._unsettled = [other for other in self._unsettled if other != mark]
         try:
-            values[index] = float(cell.replace(",", "."))
+            return float(cell.replace(",", "."))
         except ValueError:
-            if cell.lower() not in _MISSING:
-                where = f"{path}, line {lines[index // 2]}"
-                raise InputError(f"{where}: {cell!r} is not a plain number") from None
-            values[index] = np.nan
-    return values
+            if cell.lower() in _MISSING:
+                return math.nan
+            raise InputError(f"{self._path}, line {line}: {cell!r} is not a plain number") from None
+
+    def refuse_doubts(self) -> None:
+        """A mark that only ever stands as in `1,024` could be either kind."""
+        for mark in self._unsettled:
+            if mark in self._doubts:
+                raise InputError(
+                    f"{self._path}, {self._doubts[mark]} may hold a decimal mark or a "
+                    "thousands separator; save the numbers without thousands separators"
+                )
 
 
-def _read(path: Path, names: NameIndex) -> dict[str, Gaze]:
-    header, rows = _rows(path)
+def _ranks(labels: Collection[str]) -> np.ndarray:
+    """Each label's place in sorted order. Shorter labels come first, so that 2 is before 10."""
+    ordered = sorted(labels, key=lambda label: (len(label), label))
+    places = {label: place for place, label in enumerate(ordered)}
+    return np.array([places[label] for label in labels], np.int32)
+
+
+def _read(file: TextIO, path: Path, names: NameIndex) -> dict[str, Gaze]:
+    """Rows go straight into typed arrays, since Python's objects take twenty times the memory."""
+    header, rows = _rows(file, path)
     for label in (*_REQUIRED, "subject"):
         if header.count(label) > 1:
             raise InputError(f"{path}: two columns are called {label}")
@@ -82,9 +110,10 @@ def _read(path: Path, names: NameIndex) -> dict[str, Gaze]:
     subject = header.index("subject") if "subject" in header else None
     needed = max(image, x, y, subject or 0) + 1
     resolved: dict[str, str] = {}
-    members: dict[str, list[int]] = {}
-    lines: list[int] = []
-    cells, observers = [], []
+    points: dict[str, array] = defaultdict(partial(array, "d"))
+    subjects: dict[str, array] = defaultdict(partial(array, "i"))
+    observers: dict[str, int] = {}
+    coordinates = _Coordinates(path)
     for line, row in rows:
         if not "".join(row).strip():
             continue
@@ -95,26 +124,27 @@ def _read(path: Path, names: NameIndex) -> dict[str, Gaze]:
             if _labels(row) == header:  # Tables joined end to end repeat it.
                 continue
             resolved[reference] = names.resolve(reference, f"{path}, line {line}")
-        members.setdefault(resolved[reference], []).append(len(lines))
-        lines.append(line)
-        cells += [row[x].strip(), row[y].strip()]
+        name = resolved[reference]
+        points[name].extend((coordinates.parse(row[x], line), coordinates.parse(row[y], line)))
         if subject is not None:
-            observers.append(row[subject].strip().casefold())
-    points = _numbers(cells, lines, path).reshape(-1, 2)
-    # Shorter labels first, so that 2 comes before 10.
-    labels = sorted(set(observers), key=lambda label: (len(label), label))
-    numbers = {label: number for number, label in enumerate(labels)}
-    subjects = np.array([numbers[label] for label in observers])
+            observer = row[subject].strip().casefold()
+            subjects[name].append(observers.setdefault(observer, len(observers)))
+    coordinates.refuse_doubts()
+    ranks = _ranks(observers)
     return {
-        name: Gaze(points[own], None if subject is None else subjects[own])
-        for name, own in members.items()
+        name: Gaze(
+            np.asarray(own).reshape(-1, 2),
+            None if subject is None else ranks[np.asarray(subjects[name])],
+        )
+        for name, own in points.items()
     }
 
 
 def read_fixation_table(path: Path, names: NameIndex) -> dict[str, Gaze]:
     """The gaze of each picture in a table of `image`, `x`, `y` and optionally `subject`."""
     try:
-        return _read(path, names)
+        with _text_file(path) as file:
+            return _read(file, path, names)
     except csv.Error as error:
         raise InputError(f"{path}: not a well-formed table ({error})") from error
 
