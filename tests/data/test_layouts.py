@@ -45,7 +45,7 @@ def mit1003(root):
     put(root / "__MACOSX/ALLSTIMULI/._a.jpeg")
     put(root / "ALLFIXATIONMAPS/afixPts.jpg")
     put(root / "ALLFIXATIONMAPS/a_fixMap.jpg", BLURRED)
-    return "a", 35
+    return "a", 24
 
 
 def cat2000(root):
@@ -53,7 +53,7 @@ def cat2000(root):
     put(root / "trainSet/Stimuli/Art/Output/001_SaliencyMap.jpg")
     put(root / "trainSet/FIXATIONMAPS/Art/001.jpg", BLURRED)
     put(root / "trainSet/FIXATIONLOCS/Art/001.mat", {"fixLocs": MASK // 255})
-    return "Art/001", 38
+    return "Art/001", 40
 
 
 def salicon_mat(root):
@@ -153,7 +153,7 @@ def test_a_damaged_matlab_file_and_an_unknown_layout_are_named(tmp_path):
     ("folder", "points", "sigma", "splits"),
     [
         ("osie", 98_321, 24, {"train": 500, "validation": 100, "test": 100}),
-        ("mit1003", 72_738, 35, {"train": 600, "validation": 100}),
+        ("mit1003", 72_738, 24, {"train": 600, "validation": 100}),
         ("salicon-sample", 73_630, 19, {"train": 10}),
     ],
 )

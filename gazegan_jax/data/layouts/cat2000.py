@@ -7,7 +7,7 @@ from gazegan_jax.data.files import named_maps, named_pictures
 from gazegan_jax.data.fixations import from_mask, make_examples
 from gazegan_jax.data.matlab import read_variable
 
-SIGMA = 38.0
+SIGMA = 40.0  # As in the MIT/Tuebingen benchmark's code.
 
 
 def recognises(folder: Path) -> bool:

@@ -7,7 +7,7 @@ from gazegan_jax.data.files import named_maps, named_pictures
 from gazegan_jax.data.fixations import make_examples, read_masks
 from gazegan_jax.data.splits import assign, name_hash
 
-SIGMA = 35.0
+SIGMA = 24.0  # As in the MIT/Tuebingen benchmark's code, though its README says 35.
 # In the order of their stems' hashes, the first 600 pictures train and the next 100 validate.
 # These are the 600th and 700th hashes, so that part of the set splits as the whole does.
 _LAST_TRAIN, _LAST_VALIDATION = "97ef683c37c4", "b3ceeec8a08d"
