@@ -10,6 +10,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 WORKERS = min(os.cpu_count() or 1, 8)
+# Scoring takes about 40 bytes a pixel. A full pipeline of small pictures holds no more than this.
+_MOST_PIXELS, _SMALL_PICTURE = 48_000_000, 4_200_000
 
 
 def ordered_map(
@@ -27,3 +29,28 @@ def ordered_map(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def in_batches(
+    items: Iterable[Item],
+    size_of: Callable[[Item], tuple[int, int]],
+    most_pixels: int = _MOST_PIXELS,
+    small: int = _SMALL_PICTURE,
+) -> Iterator[list[Item]]:
+    """Consecutive items with at most `most_pixels` in all, or else a single item.
+
+    Finishing one batch before starting the next bounds the pixels in flight, however many stages
+    read ahead. Pictures of up to `small` pixels do not count, so that they stream without a pause.
+    """
+    batch: list[Item] = []
+    total = 0
+    for item in items:
+        rows, columns = size_of(item)
+        pixels = rows * columns if rows * columns > small else 0
+        if batch and total + pixels > most_pixels:
+            yield batch
+            batch, total = [], 0
+        batch.append(item)
+        total += pixels
+    if batch:
+        yield batch

@@ -19,6 +19,9 @@ from gazegan_jax.ops.blur import blur_map, blur_points
 from gazegan_jax.ops.resize import apply_separable
 from gazegan_jax.shapes import Array, Size
 
+NEED_ORDER = ("auc", "auc_judd")
+_HUGE = 24_000_000
+
 Weighted = np.ndarray
 """(n, 3) float32 rows of x, y and weight. Padding has weight 0."""
 
@@ -50,8 +53,22 @@ def round_up(length: int, least_step: int) -> int:
     return max(-(-length // step), 1) * step
 
 
+def is_huge(size: Size) -> bool:
+    """Whether a picture's memory matters more than the number of programs that it compiles."""
+    return size[0] * size[1] > _HUGE
+
+
 def canvas_for(size: Size) -> Size:
-    return round_up(size[0], 256), round_up(size[1], 256)
+    return size if is_huge(size) else (round_up(size[0], 256), round_up(size[1], 256))
+
+
+def programs_for(size: Size, names: tuple[str, ...]) -> list[tuple[str, ...]]:
+    """The metrics to take together. A huge map's go one kind at a time, to hold fewer copies."""
+    kinds: dict[object, list[str]] = {}
+    for name in names:
+        kind = next((k for k in (NEED_ORDER, THRESHOLDED, HISTOGRAM) if name in k), name)
+        kinds.setdefault(kind if is_huge(size) else None, []).append(name)
+    return [tuple(members) for members in kinds.values()]
 
 
 def aligned_empty(shape: tuple[int, ...]) -> np.ndarray:
@@ -91,15 +108,16 @@ def _at_fixations(inputs: Inputs, name: str, **options: object) -> Array:
         rows, grid, columns = inputs.baseline
         baseline = apply_separable(jnp.asarray(grid), rows, columns)
         return metrics.ig(prediction, points, baseline, weights, **options)
-    if name in ("auc", "auc_judd"):
+    if name in NEED_ORDER:
         options["ordered"] = inputs.ordered
     return getattr(metrics, name)(prediction, points, weights, **options)
 
 
-def _score(inputs: Inputs, names: tuple[str, ...], protocol: str) -> Array:
+def _score(inputs: Inputs, names: tuple[str, ...], protocol: str, unpadded: bool) -> Array:
     prediction, size = inputs.prediction, inputs.size
     height, width = prediction.shape
-    mask = (jnp.arange(height) < size[0])[:, None] & (jnp.arange(width) < size[1])[None]
+    inside = (jnp.arange(height) < size[0])[:, None] & (jnp.arange(width) < size[1])[None]
+    mask = None if unpadded else inside
     density = inputs.target
     if density is None and inputs.sigma is not None:
         density = blurred(inputs.points, inputs.sigma, size, (height, width))
@@ -118,10 +136,14 @@ def _score(inputs: Inputs, names: tuple[str, ...], protocol: str) -> Array:
 
 
 @cache
-def _compiled() -> Callable[..., Array]:
-    return jax.jit(_score, static_argnums=(1, 2), compiler_options=compiling.options())
+def _compiled(huge: bool) -> Callable[..., Array]:
+    options = compiling.options()
+    if huge and jax.default_backend() == "cpu":
+        # XLA's library kernels would store every intermediate of `kl`: six more copies of the map.
+        options["xla_cpu_experimental_ynn_fusion_type"] = ""
+    return jax.jit(partial(_score, unpadded=huge), static_argnums=(1, 2), compiler_options=options)
 
 
 def score(inputs: Inputs, names: tuple[str, ...], protocol: str) -> Array:
     """The named scores, as one vector so that they reach the host in one transfer."""
-    return _compiled()(inputs, names, protocol)
+    return _compiled(is_huge(inputs.size.tolist()))(inputs, names, protocol)

@@ -8,7 +8,7 @@ from itertools import cycle
 import jax
 import numpy as np
 
-from gazegan_jax import runtime
+from gazegan_jax import heap, runtime
 from gazegan_jax.data.dataset import Dataset, Example
 from gazegan_jax.data.pictures import read_map_at
 from gazegan_jax.errors import InputError
@@ -162,25 +162,35 @@ class Scorer:
             return self.stored_map(example)
         return self.blur(example.fixations, example.size, self.sigma)
 
-    def _inputs(self, example: Example, saliency: np.ndarray, points: Weighted) -> kernel.Inputs:
-        size, prediction = example.size, _on_canvas(saliency, example)
+    def _inputs(
+        self, example: Example, prediction: np.ndarray, points: Weighted, names: tuple[str, ...]
+    ) -> kernel.Inputs:
+        size, needs_density = example.size, not set(names) <= set(AT_FIXATIONS)
         inputs = kernel.Inputs(prediction, np.array(size, np.int32), self._padded(points))
-        if self.needs_density and self.uses_stored_map(example):
+        if needs_density and self.uses_stored_map(example):
             inputs = inputs._replace(target=_on_canvas(self.stored_map(example), example))
-        elif self.needs_density:
+        elif needs_density:
             inputs = inputs._replace(sigma=np.float32(self.sigma))
-        if "sauc" in self.names:
+        if "sauc" in names:
             everyone = self._pools[self._group(example)].scaled_to(size)
             inputs = inputs._replace(
                 everyone=everyone, own=self._padded(self._points[example.name])
             )
-        if self._baseline:
+        if self._baseline and "ig" in names:
             rows, columns = map(_interpolation, size, prediction.shape)
             grid = self._baseline.grid(example.name).astype(np.float32)
             inputs = inputs._replace(baseline=(rows, grid, columns))
-        if self._devices[0].platform == "cpu" and {"auc", "auc_judd"} & set(self.names):
+        if self._devices[0].platform == "cpu" and set(kernel.NEED_ORDER) & set(names):
             inputs = inputs._replace(ordered=_ordered(prediction, size))
         return inputs
+
+    def _run(
+        self, example: Example, prediction: np.ndarray, points: Weighted, names: tuple[str, ...]
+    ) -> dict[str, float]:
+        if kernel.is_huge(example.size):
+            heap.release_freed_memory()
+        inputs = self._inputs(example, prediction, points, names)
+        return dict(zip(names, kernel.score(inputs, names, self.protocol).tolist(), strict=True))
 
     def score(
         self, example: Example, saliency: np.ndarray, fixations: np.ndarray | None = None
@@ -189,14 +199,15 @@ class Scorer:
         points = self._points[example.name]
         if fixations is not None:
             points = _weighted(fixations, example.size, self.protocol)
-        saliency, scores = np.asarray(saliency), {}
-        inputs = self._inputs(example, saliency, points)
-        if compiled := tuple(name for name in self.names if name != "emd"):
-            values = kernel.score(inputs, compiled, self.protocol).tolist()
-            scores = dict(zip(compiled, values, strict=True))
+        saliency = np.asarray(saliency)
+        scores: dict[str, float] = {}
+        prediction = _on_canvas(saliency, example)
+        compiled = tuple(name for name in self.names if name != "emd")
+        for names in kernel.programs_for(example.size, compiled):
+            scores |= self._run(example, prediction, points, names)
         if "emd" in self.names:
             scores["emd"] = float(emd(saliency, self.density(example)))
-        return scores
+        return {name: scores[name] for name in self.names}
 
     def spread(self, work: Callable[..., Result], *columns: Iterable) -> Iterator[Result]:
         """`map(work, *columns)` on threads, with the devices taking turns."""

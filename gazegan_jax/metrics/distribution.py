@@ -1,5 +1,7 @@
 """Metrics that compare a map with the target density."""
 
+from functools import reduce
+
 import jax.numpy as jnp
 
 from gazegan_jax import formulas
@@ -14,6 +16,7 @@ from gazegan_jax.metrics.conventions import (
     per_image,
 )
 from gazegan_jax.ops.histogram import soft_histogram
+from gazegan_jax.ops.sums import Statistic, Sum
 from gazegan_jax.shapes import Array
 
 THRESHOLDS = (0.1, 0.25, 0.5, 0.75)
@@ -42,12 +45,18 @@ def kl(prediction: Map, density: Map, *, mask: Mask = None) -> Score:
 @per_image
 def thresholded(prediction: Map, density: Map, *, mask: Mask = None) -> dict[str, Array]:
     """`precision`, `recall`, `dm` and `f` of Ardizzone et al., each `(..., 4)` by `THRESHOLDS`."""
-    levels = jnp.array(THRESHOLDS)[:, None, None]
-    found, wanted = (
-        (min_max(x, mask)[None] > levels).astype(jnp.float32) for x in (prediction, density)
-    )
-    hits = total(found * wanted)
-    precision, recall = safe_divide(hits, total(found)), safe_divide(hits, total(wanted))
+    scaled = min_max(prediction, mask), min_max(density, mask)
+
+    def at(level: float) -> Statistic:
+        def above(*maps: Array) -> Array:
+            return reduce(jnp.logical_and, (x > level for x in maps)).astype(jnp.float32)
+
+        return Statistic(
+            lambda hits, *sizes: safe_divide(hits, jnp.stack(sizes)),
+            (Sum(above, scaled), Sum(above, scaled[:1]), Sum(above, scaled[1:])),
+        )
+
+    precision, recall = jnp.stack([at(level).compute() for level in THRESHOLDS], axis=1)
     f = safe_divide(2 * precision * recall, precision + recall)
     return {"precision": precision, "recall": recall, "dm": precision * recall, "f": f}
 
