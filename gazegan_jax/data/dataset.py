@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gazegan_jax.data.fingerprints import hash_file, make_fingerprint
 from gazegan_jax.errors import InputError
 from gazegan_jax.shapes import Size
 
@@ -23,6 +24,7 @@ class Example:
         subjects: (n,) int32, who made each fixation, where the dataset says.
         map_path: The dataset's own density, where it has one.
         dropped: How many recorded points were NaN or outside the frame.
+        sources: Fingerprints of the pictures that `gazegan transform` made this one from.
     """
 
     name: str
@@ -32,28 +34,34 @@ class Example:
     subjects: np.ndarray | None = None
     map_path: Path | None = None
     dropped: int = 0
+    sources: tuple[str, ...] = ()
+
+    @cached_property
+    def file_hash(self) -> str:
+        """A short hash of the picture's bytes, the key of whatever is computed from them."""
+        return hash_file(self.path)
 
     @cached_property
     def fingerprint(self) -> str:
-        """A short hash of the picture's file, which survives renaming and copying."""
-        return _file_hash(self.path)
+        """Recognises the picture after renaming, re-encoding or resizing; see `fingerprints`."""
+        return make_fingerprint(self.path, self.file_hash)
+
+    @property
+    def fingerprints(self) -> tuple[str, ...]:
+        """Its own and its sources'."""
+        return self.fingerprint, *self.sources
 
     @property
     def has_gaze(self) -> bool:
         return len(self.fixations) > 0 or self.map_path is not None
 
 
-def _file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
-
-
 def signature(examples: Iterable[Example]) -> str:
     """A hash of names, pictures and gaze, which changes with them but not with their place."""
     digest = hashlib.sha256()
     for example in examples:
-        stored_map = example.map_path and _file_hash(example.map_path)
-        digest.update(ascii((example.name, example.fingerprint, stored_map)).encode())
+        stored_map = example.map_path and hash_file(example.map_path)
+        digest.update(ascii((example.name, example.file_hash, stored_map)).encode())
         digest.update(example.fixations.tobytes())
         digest.update(b"" if example.subjects is None else example.subjects.tobytes())
     return digest.hexdigest()[:16]
@@ -67,6 +75,7 @@ class Dataset:
         sigma: Blur of the target density in pixels of the original picture, if known.
         splits: Names of the examples in `train`, `validation` and `test`, where defined.
         grouped: Whether names are `<Group>/<stimulus>`, every group showing the same stimuli.
+        joined: Whether names are `<folder>/<stimulus>`, the folders showing different stimuli.
     """
 
     root: Path
@@ -74,6 +83,11 @@ class Dataset:
     sigma: float | None
     splits: dict[str, frozenset[str]]
     grouped: bool = False
+    joined: bool = False
+
+    def stimulus(self, name: str) -> str:
+        """The name that an example shares with its versions in other groups."""
+        return name.partition("/")[2] if self.grouped or self.joined else name
 
     def require_sigma(self) -> float:
         """The blur of the target density. It is never guessed."""

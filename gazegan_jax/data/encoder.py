@@ -1,7 +1,8 @@
 """Pictures to the frozen features that the `dino` decoder reads."""
 
 import hashlib
-from functools import cached_property, lru_cache
+from collections.abc import Iterable
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,8 +18,11 @@ from gazegan_jax.models import dinov2
 from gazegan_jax.ops.resize import resize_matrix
 from gazegan_jax.shapes import Array, Size
 
-DEFAULT_ENCODER = "facebook/dinov2-small"
 _WEIGHTS = "model.safetensors"
+# The commit that the shipped model learned from, whatever is published under that name later.
+_REVISIONS = {"facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
+# Format 1 hashed the position table alone. These are its hash and the whole one, of that commit.
+_FORMAT_1_FINGERPRINTS = {("facebook/dinov2-small", "9518bb0f5fc5d720"): "b1820a25d8ef5e4c"}
 
 
 class Tokens(NamedTuple):
@@ -35,16 +39,30 @@ def _locate(source: str) -> Path:
         return Path(source) / _WEIGHTS
     import huggingface_hub  # Slow to import, and not needed for a folder.
 
+    revision = _REVISIONS.get(source)
     try:
-        cached = huggingface_hub.try_to_load_from_cache(source, _WEIGHTS)
-        return Path(
-            cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(source, _WEIGHTS)
-        )
+        cached = huggingface_hub.try_to_load_from_cache(source, _WEIGHTS, revision=revision)
+        if isinstance(cached, str):
+            return Path(cached)
+        return Path(huggingface_hub.hf_hub_download(source, _WEIGHTS, revision=revision))
     except Exception as error:  # The client raises those of several HTTP libraries.
         raise InputError(
             f"{source}: cannot get the encoder from Hugging Face ({type(error).__name__}); "
             "use --model small, which needs no download, or set GAZEGAN_ENCODER to a copy's folder"
         ) from error
+
+
+def recorded_fingerprint(record: dict[str, Any]) -> str | None:
+    """That of the encoder behind a run or weights file, of all its weights if they are known."""
+    recorded = record["encoder"]
+    return _FORMAT_1_FINGERPRINTS.get((record["config"].get("encoder"), recorded), recorded)
+
+
+def _hash(arrays: Iterable[np.ndarray]) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()[:16]
 
 
 def _grid_for(size: Size, tokens: int) -> Size:
@@ -57,33 +75,48 @@ def _padded(rows: np.ndarray, length: int) -> np.ndarray:
     return np.pad(rows, [(0, length - len(rows)), (0, 0)])
 
 
+def _make_geometry(table: np.ndarray, seen: Size, grid: Size) -> tuple[np.ndarray, ...]:
+    tokens = grid[0] * grid[1]
+    regrid = np.kron(resize_matrix(seen[0], grid[0]), resize_matrix(seen[1], grid[1]))
+    positions = _padded(dinov2.positions_for(table, seen), tokens)
+    return positions, np.array(seen[0] * seen[1], np.int32), _padded(regrid.T, tokens).T.copy()
+
+
 class Encoder:
     """DINOv2 at several scales. It sees a picture undistorted, and resamples its features.
 
     Args:
         source: A name on Hugging Face, or a folder that holds `model.safetensors`.
         grids: Rows and columns of the features at each scale.
+
+    Attributes:
+        fingerprint: A hash of all its weights, which tells them from others wherever they are kept.
     """
 
     def __init__(self, source: str, grids: tuple[Size, ...]) -> None:
-        path = _locate(source)
+        self._path = path = _locate(source)
         try:
-            self.params, self._positions = dinov2.from_published(load_file(path))
+            tensors = load_file(path)
+            self.params, self._positions = dinov2.from_published(tensors)
         except (SafetensorError, KeyError, FileNotFoundError) as error:
             raise InputError(f"{path}: not the weights of a DINOv2 model ({error})") from error
+        self.fingerprint = _hash(tensors[name] for name in sorted(tensors))
+        self._unused = dinov2.unused_weights(tensors)
         self.grids = grids
-        self._geometry = lru_cache(maxsize=16)(self._make_geometry)
+        self._geometry = lru_cache(maxsize=16)(partial(_make_geometry, self._positions))
 
-    @cached_property
-    def fingerprint(self) -> str:
-        """Tells these weights from others, wherever they are kept."""
-        return hashlib.sha256(self._positions.tobytes()).hexdigest()[:16]
+    def has_fingerprint(self, recorded: str) -> bool:
+        """Format 1 recorded a hash of the position table alone."""
+        return recorded in (self.fingerprint, _hash([self._positions]))
 
-    def _make_geometry(self, seen: Size, grid: Size) -> tuple[np.ndarray, ...]:
-        tokens = grid[0] * grid[1]
-        regrid = np.kron(resize_matrix(seen[0], grid[0]), resize_matrix(seen[1], grid[1]))
-        positions = _padded(dinov2.positions_for(self._positions, seen), tokens)
-        return positions, np.array(seen[0] * seen[1], np.int32), _padded(regrid.T, tokens).T.copy()
+    def whole(self) -> "Encoder":
+        """This encoder, unless part of it would not run."""
+        if self._unused:
+            raise InputError(
+                f"{self._path}: only DINOv2 of 12 blocks without registers is supported, such as "
+                f"dinov2-small or dinov2-base, but this has {self._unused[0]}"
+            )
+        return self
 
     def tokenise(self, pixels: np.ndarray) -> tuple[Tokens, ...]:
         """The host's share of the work, for an (H, W, 3) uint8 picture."""

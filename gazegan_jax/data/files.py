@@ -29,11 +29,13 @@ def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
     """Every file below `folder` with one of these suffixes in any case, sorted."""
     found = []
     for parent, children, names in os.walk(folder, followlinks=True):
-        here = Path(parent).resolve()
+        # A link to a folder on the way here, or above its real place, would be followed for ever.
+        real = Path(os.path.realpath(parent))
+        above = {os.path.realpath(path) for path in (real, *real.parents, *Path(parent).parents)}
         children[:] = [
             name
             for name in children
-            if not _is_litter(name) and not here.is_relative_to((here / name).resolve())
+            if not _is_litter(name) and os.path.realpath(real / name) not in above
         ]
         found += [
             Path(parent, name)

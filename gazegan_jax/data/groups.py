@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from gazegan_jax.data.dataset import Dataset, Example
-from gazegan_jax.data.splits import stimulus_name
 from gazegan_jax.errors import InputError
 from gazegan_jax.transforms import Transformation
 from gazegan_jax.transforms.catalogue import standard_name
@@ -63,9 +62,9 @@ def transformation_groups(dataset: Dataset) -> dict[str, Group]:
         raise InputError(f"{dataset.root}: it has transformed groups, but none called Reference")
     groups = {}
     for name, examples in members.items():
-        renamed = [replace(example, name=stimulus_name(dataset, example)) for example in examples]
+        renamed = [replace(example, name=dataset.stimulus(example.name)) for example in examples]
         splits = {
-            split: frozenset(stimulus_name(dataset, e) for e in examples if e.name in names)
+            split: frozenset(dataset.stimulus(e.name) for e in examples if e.name in names)
             for split, names in dataset.splits.items()
         }
         own = replace(dataset, examples=tuple(renamed), splits=splits, grouped=False)

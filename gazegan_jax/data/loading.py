@@ -12,6 +12,7 @@ from gazegan_jax.data.files import subfolders
 from gazegan_jax.data.layouts import cat2000, gazegan, mit, osie, plain, salicon, toronto
 from gazegan_jax.data.tables import read_text
 from gazegan_jax.errors import InputError
+from gazegan_jax.outputs import Outputs
 
 # SALICON's folders would also pass for the plain layout, so it is tried first.
 _LAYOUTS = (osie, mit, cat2000, toronto, salicon, gazegan, plain)
@@ -45,7 +46,7 @@ def _with_settings(dataset: Dataset, folder: Path) -> Dataset:
 
 
 def _join(folder: Path, children: list[Path]) -> Dataset:
-    """One dataset from a folder of plain ones, which are its splits or else its groups."""
+    """One dataset from a folder of plain ones, which are its splits, its groups or its parts."""
     parts = {
         gazegan.group_name(child.name) or child.name: _with_settings(plain.read(child), child)
         for child in children
@@ -56,21 +57,28 @@ def _join(folder: Path, children: list[Path]) -> Dataset:
         for example in part.examples
     ]
     examples.sort(key=lambda example: example.name)
-    names = [example.name for example in examples]
     listed = {
-        f"{prefix}/{name}": split
+        name: split
         for prefix, part in parts.items()
-        for split, members in part.splits.items()
-        for name in members
+        for name, split in splits.with_prefix(prefix, part.splits).items()
     }
+    split_folders = splits.of_datasets(parts)
+
+    def split_of(name: str) -> str | None:
+        if split_folders and listed.get(name) != "test":
+            return split_folders.get(name.partition("/")[0])
+        return listed.get(name)
+
+    stimuli = {example.name for part in parts.values() for example in part.examples}
+    grouped = len(stimuli) < len(examples) or any(map(gazegan.group_name, parts))
     sigmas = {part.sigma for part in parts.values()}
-    by_folder = splits.by_folder(names)
     return Dataset(
         folder,
         tuple(examples),
         sigmas.pop() if len(sigmas) == 1 else None,
-        by_folder or splits.assign(names, listed.get),
-        grouped=not by_folder,
+        splits.assign((example.name for example in examples), split_of),
+        grouped=grouped and not split_folders,
+        joined=not grouped and not split_folders,
     )
 
 
@@ -108,5 +116,10 @@ def load_dataset(source: str | Path, sigma: float | None = None) -> Dataset:
         raise UnknownLayoutError(
             f"{folder}: not a known dataset layout; the plain one is images/ beside "
             "fixations.csv (image,x,y), maps/ or both"
+        )
+    maps = (example.map_path for example in dataset.examples if example.map_path)
+    if predicted := next(filter(Outputs().is_prediction, maps), None):
+        raise InputError(
+            f"{predicted}: is a model's prediction, not recorded gaze; move it out of the dataset"
         )
     return dataset if sigma is None else replace(dataset, sigma=sigma)

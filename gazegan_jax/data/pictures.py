@@ -1,5 +1,6 @@
 """Pictures and maps on disk, to arrays."""
 
+import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -57,38 +58,47 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise InputError(f"{path}: cannot be read ({cause})") from error
 
 
-def _orientation(image: Image.Image, path: Path) -> int:
+def _orientation(image: Image.Image) -> int:
     # Pillow turns a TIFF itself.
-    if image.format == "TIFF" or Path(path).parts[-4:] == _WRONGLY_TAGGED:
+    if image.format == "TIFF" or Path(_name_of(image)).parts[-4:] == _WRONGLY_TAGGED:
         return 1
     # The base method reads the header alone; PNG's own would decode the pixels.
     return Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
 
 
-def _upright(image: Image.Image, path: Path) -> Image.Image:
-    turn = _TURNS.get(_orientation(image, path))
+def _name_of(image: Image.Image) -> str:
+    return os.fsdecode(getattr(image, "filename", "")) or "the picture"
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    turn = _TURNS.get(_orientation(image))
     return image if turn is None else image.transpose(turn)
 
 
 def picture_size(path: Path) -> Size:
     """Rows and columns of the upright picture, from its header."""
     with _opened(path) as image:
-        sideways = _orientation(image, path) in (5, 6, 7, 8)
+        sideways = _orientation(image) in (5, 6, 7, 8)
         return image.size if sideways else (image.height, image.width)
 
 
-def read_picture(path: Path) -> np.ndarray:
+def to_pixels(stored: Image.Image) -> np.ndarray:
     """The upright picture as (H, W, 3) uint8. What is transparent shows white."""
+    image = _upright(stored)
+    if image.mode.startswith(("I", "F")):  # Pillow would clip these to 255, not scale them.
+        values = np.asarray(image, np.float32)
+        white = 65535 if image.mode != "F" else 1 if values.max() <= 1 else 255
+        image = Image.fromarray(np.rint(values * (255 / white)).clip(0, 255).astype(np.uint8))
+    elif image.has_transparency_data:
+        page = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(page, image.convert("RGBA"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def read_picture(path: Path) -> np.ndarray:
+    """`to_pixels` of a file."""
     with _opened(path) as stored:
-        image = _upright(stored, path)
-        if image.mode.startswith(("I", "F")):  # Pillow would clip these to 255, not scale them.
-            values = np.asarray(image, np.float32)
-            white = 65535 if image.mode != "F" else 1 if values.max() <= 1 else 255
-            image = Image.fromarray(np.rint(values * (255 / white)).clip(0, 255).astype(np.uint8))
-        elif image.has_transparency_data:
-            page = Image.new("RGBA", image.size, "white")
-            image = Image.alpha_composite(page, image.convert("RGBA"))
-        return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+        return to_pixels(stored)
 
 
 def _read_array(path: Path) -> np.ndarray:
@@ -108,7 +118,7 @@ def _read_array(path: Path) -> np.ndarray:
 
 def _read_grey(path: Path) -> np.ndarray:
     with _opened(path) as stored:
-        image = _upright(stored, path)
+        image = _upright(stored)
         if image.mode == "L" or image.mode.startswith(("I", "F")):
             return np.asarray(image)
         colour = image.convert("RGB")

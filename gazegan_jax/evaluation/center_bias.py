@@ -6,7 +6,7 @@ import numpy as np
 
 from gazegan_jax.data.dataset import Dataset, Example
 from gazegan_jax.data.pictures import read_map, resize_map
-from gazegan_jax.data.splits import name_hash, stimulus_name
+from gazegan_jax.data.splits import name_hash
 from gazegan_jax.errors import InputError
 from gazegan_jax.evaluation.predictor import Predictor, Stimulus, to_density
 from gazegan_jax.ops.resize import resize_matrix
@@ -67,7 +67,7 @@ class FittedCenterBias(CenterBias):
         usable = [e for e in dataset.examples if len(e.fixations)]
         usable = usable or [e for e in dataset.examples if e.map_path]
         tested = dataset.splits.get("test", frozenset())
-        self._stimulus = {e.name: stimulus_name(dataset, e) for e in dataset.examples}
+        self._stimulus = {e.name: dataset.stimulus(e.name) for e in dataset.examples}
         self._sources: dict[str, list[Example]] = {}
         trained = [e for e in usable if e.name in dataset.splits.get("train", ())]
         for choice in (trained, [e for e in usable if e.name not in tested], usable):

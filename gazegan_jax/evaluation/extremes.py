@@ -15,6 +15,7 @@ from gazegan_jax.data.pictures import (
 from gazegan_jax.evaluation.metric_names import LOWER_IS_BETTER
 from gazegan_jax.evaluation.predictor import Predictor, Stimulus
 from gazegan_jax.evaluation.results import Scores
+from gazegan_jax.threads import in_batches
 
 _LONGEST_SIDE = 360
 
@@ -40,7 +41,8 @@ def extremes(
     best = ranked[: min(count, (len(ranked) + 1) // 2)]
     worst = ranked[len(best) :][::-1][:count]
     examples = [example for example in dataset.examples if example.name in (*best, *worst)]
-    maps = model.fitted_to(dataset).maps(Stimulus(e.name, e.path) for e in examples)
+    model, batches = model.fitted_to(dataset), in_batches(examples, lambda example: example.size)
+    maps = (m for batch in batches for m in model.maps(Stimulus(e.name, e.path) for e in batch))
     exhibits = {}
     for example, saliency in zip(examples, maps, strict=True):
         size = reduced_size(example.size, _LONGEST_SIDE)

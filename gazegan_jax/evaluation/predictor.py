@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from gazegan_jax.data.dataset import Dataset
-from gazegan_jax.data.pictures import picture_size, read_picture
+from gazegan_jax.data.pictures import picture_size, read_picture, to_pixels
 from gazegan_jax.errors import InputError
 from gazegan_jax.shapes import Size
 
@@ -51,11 +52,17 @@ class Predictor(ABC):
 
     Attributes:
         trained_on: `Example.fingerprint` of every picture that the model learned from.
+        validated_on: Likewise, of those that chose its checkpoint or settings.
+        step: The training step of its checkpoint, if it has one.
+        weights_hash: Tells apart trained models of one name, such as a run's checkpoints.
         resized: Names of the stimuli whose stored map was not of the picture's size.
     """
 
     name: str
     trained_on: frozenset[str] = frozenset()
+    validated_on: frozenset[str] = frozenset()
+    step: int | None = None
+    weights_hash: str = ""
     resized: Collection[str] = frozenset()
 
     @abstractmethod
@@ -66,11 +73,12 @@ class Predictor(ABC):
         """The predictor to score on a dataset. Only baselines depend on it."""
         return self
 
-    def predict(self, picture: str | Path | np.ndarray) -> np.ndarray:
+    def predict(self, picture: str | Path | Image.Image | np.ndarray) -> np.ndarray:
         """The density of one picture: float32, at its size, summing to 1."""
         if isinstance(picture, str | Path):
             stimulus = Stimulus(Path(picture).stem, Path(picture))
         else:
-            stimulus = Stimulus("picture", _checked_pixels(np.asarray(picture)))
+            pixels = to_pixels(picture) if isinstance(picture, Image.Image) else np.asarray(picture)
+            stimulus = Stimulus("picture", _checked_pixels(pixels))
         (saliency,) = self.maps([stimulus])
         return to_density(saliency, stimulus.name)

@@ -17,6 +17,7 @@ class Scores:
         unavailable: The reason for each metric that could not be taken.
         notes: Whatever else a reader must know, such as that maps were resized.
         dropped_fixations: How many points on these images were NaN or outside the frame.
+        step: The training step of the checkpoint, for a model that has one.
     """
 
     model: str
@@ -28,6 +29,7 @@ class Scores:
     unavailable: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     dropped_fixations: int = 0
+    step: int | None = None
 
     @cached_property
     def mean(self) -> dict[str, float]:
@@ -45,6 +47,7 @@ class Scores:
     def to_json(self) -> dict[str, Any]:
         return {
             "model": self.model,
+            "step": self.step,
             "protocol": self.protocol,
             "sigma": self.sigma,
             "split": self.split,

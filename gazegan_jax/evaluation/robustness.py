@@ -21,13 +21,13 @@ from gazegan_jax.evaluation.metric_names import LOWER_IS_BETTER
 from gazegan_jax.evaluation.predictor import Predictor, Stimulus
 from gazegan_jax.evaluation.registry import load_model
 from gazegan_jax.evaluation.results import Scores
-from gazegan_jax.evaluation.scoring import choose_examples
+from gazegan_jax.evaluation.scoring import choose_examples, flattery
 from gazegan_jax.evaluation.statistics import Estimate, mean_over_versions
-from gazegan_jax.threads import ordered_map
+from gazegan_jax.threads import in_batches, ordered_map
 from gazegan_jax.transforms.catalogue import resolve_names
 from gazegan_jax.transforms.transformer import Transformer
 
-_PIXELS_AT_ONCE = 16_000_000
+_PIXELS_AT_ONCE = 16_000_000  # As many as are worth holding while every model sees them.
 _SAMPLE_SIDE = 256
 
 Models = Mapping[str, Predictor | str | Path] | Sequence[Predictor | str | Path]
@@ -98,19 +98,6 @@ def _load(models: Models, dataset: Dataset, devices: int | None) -> dict[str, Pr
     }
 
 
-def _batches(examples: Sequence[Example]) -> Iterator[list[Example]]:
-    """As many pictures as are worth holding while every model sees them."""
-    batch, pixels = [], 0
-    for example in examples:
-        batch.append(example)
-        pixels += example.size[0] * example.size[1]
-        if pixels >= _PIXELS_AT_ONCE:
-            yield batch
-            batch, pixels = [], 0
-    if batch:
-        yield batch
-
-
 class _Runner:
     """Scores every model on one condition after another, skipping what the journal holds."""
 
@@ -131,7 +118,7 @@ class _Runner:
         """Scores by model, image and metric."""
         stamp, journal = condition.fingerprint(), self._journal
         keys = {label: digest(stamp, label, own) for label, own in self._identities.items()}
-        for batch in _batches(condition.examples):
+        for batch in in_batches(condition.examples, lambda e: e.size, _PIXELS_AT_ONCE, small=0):
             due = [m for m in keys if any(e.name not in journal.scores(keys[m]) for e in batch)]
             with self._timing("pictures"):
                 stimuli = list(ordered_map(condition.stimulus, batch if due else []))
@@ -217,7 +204,7 @@ def robustness(
 
     first = condition_for("Reference")
     runner = _Runner(predictors, first.stimulus(first.examples[0]), kept)
-    notes = {label: _notes(model, examples) for label, model in predictors.items()}
+    notes = {label: tuple(flattery(reference, examples, m)) for label, m in predictors.items()}
     scores: dict[str, dict[str, Scores]] = {label: {} for label in predictors}
     gaze, shown, total = {}, {}, len(names) * len(first.examples) * len(predictors)
     with tqdm(total=total, unit="map", disable=not progress, leave=False, delay=1) as bar:
@@ -227,8 +214,9 @@ def robustness(
             gaze[name], skipped = condition.gaze, left_out | condition.skipped
             for label, per_image in runner.score(condition, bar).items():
                 about = skipped, condition.unavailable, notes[label]
+                step = predictors[label].step
                 scores[label][name] = Scores(
-                    label, protocol, dataset.sigma, split, per_image, *about
+                    label, protocol, dataset.sigma, split, per_image, *about, step=step
                 )
             if samples:
                 shown[name] = runner.sample(condition, first.examples[0].name)
@@ -238,8 +226,3 @@ def robustness(
         if each.strength is not None
     }
     return Robustness(preset, scores, gaze, strengths, dict(runner.seconds), shown)
-
-
-def _notes(model: Predictor, examples: Sequence[Example]) -> tuple[str, ...]:
-    seen = len(model.trained_on) and sum(e.fingerprint in model.trained_on for e in examples)
-    return (f"It was trained on {seen} of these images, which flatters it.",) if seen else ()

@@ -2,22 +2,25 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import jax
 import numpy as np
 from tqdm import tqdm
 
-from gazegan_jax import hosts
+from gazegan_jax import heap, hosts
+from gazegan_jax.data.copies import showing
 from gazegan_jax.data.dataset import Dataset, Example
 from gazegan_jax.data.loading import load_dataset
-from gazegan_jax.data.splits import SPELLINGS
+from gazegan_jax.data.splits import named_split
 from gazegan_jax.errors import InputError
 from gazegan_jax.evaluation import metric_names
 from gazegan_jax.evaluation.predictor import Predictor, Stimulus
 from gazegan_jax.evaluation.registry import INTER_OBSERVER, load_model
 from gazegan_jax.evaluation.results import Scores
 from gazegan_jax.evaluation.scorer import Scorer
+from gazegan_jax.threads import in_batches
 
 # The others need a density from one observer, or a map that is nowhere zero.
 _OBSERVER_METRICS = ("auc", "auc_judd", "auc_borji", "sauc", "nss")
@@ -28,15 +31,14 @@ def choose_examples(
 ) -> tuple[str, tuple[Example, ...], dict[str, str]]:
     """A split's name, its examples, and the reason for each that is left out.
 
-    The default is `test`, else `validation`, else `all`, and never holds a picture whose
-    fingerprint is in `trained_on`. A split that is asked for by name is taken whole.
+    The default is `test`, else `validation`, else `all`, and never holds a picture that one of the
+    fingerprints `trained_on` recognises. A split that is asked for by name is taken whole.
     """
     if split is not None:
-        split = SPELLINGS.get(split.lower(), split.lower())
-        return split, dataset.split(split), {}
+        return *named_split(dataset, split), {}
     split = next((name for name in ("test", "validation") if name in dataset.splits), "all")
     examples = dataset.split(split)
-    seen = {e.name: "trained on" for e in examples if trained_on and e.fingerprint in trained_on}
+    seen = dict.fromkeys(sorted(showing(dataset, examples, trained_on)), "trained on")
     if len(seen) == len(examples):
         raise InputError(
             f"{dataset.root}: every picture of the split {split!r} went into a model's training; "
@@ -45,14 +47,23 @@ def choose_examples(
     return split, tuple(example for example in examples if example.name not in seen), seen
 
 
-def _notes(scorer: Scorer, resized: Collection[str], trained_on: Collection[str]) -> Iterator[str]:
+def flattery(dataset: Dataset, examples: Sequence[Example], model: Predictor) -> Iterator[str]:
+    """A note on each way in which the model has met these pictures before."""
+    if seen := len(showing(dataset, examples, model.trained_on)):
+        yield f"The model was trained on {seen} of these images, so its scores are flattered."
+    if chose := len(showing(dataset, examples, model.validated_on)):
+        yield (
+            f"{chose} of these images chose the model's checkpoint or settings, as its validation "
+            "split, so its scores are slightly flattered."
+        )
+
+
+def _notes(scorer: Scorer, resized: Collection[str]) -> Iterator[str]:
     examples = scorer.examples
     if stored := scorer.needs_density and sum(map(scorer.uses_stored_map, examples)):
         yield f"The target density is the dataset's own map for {stored} images."
     if count := sum(example.name in resized for example in examples):
         yield f"{count} maps were resized to their pictures (bilinear, antialiased)."
-    if seen := len(trained_on) and sum(e.fingerprint in trained_on for e in examples):
-        yield f"The model was trained on {seen} of these images, so its scores are flattered."
 
 
 def _collect(
@@ -115,10 +126,14 @@ def evaluate(
     split, examples, skipped = choose_examples(dataset, split, trained_on.union(exclude))
     scorer = Scorer(dataset, examples, protocol=protocol, metrics=names, devices=devices)
     share = hosts.own_share(scorer.examples)
-    if model:
-        scores = scorer.score_all(model.maps(Stimulus(e.name, e.path) for e in share), share)
-    else:
-        scores = scorer.spread(partial(observer_scores, scorer, dataset.require_sigma()), share)
+
+    def score(batch: list[Example]) -> Iterator[dict[str, float]]:
+        heap.release_freed_memory()
+        if model:
+            return scorer.score_all(model.maps(Stimulus(e.name, e.path) for e in batch), batch)
+        return scorer.spread(partial(observer_scores, scorer, dataset.require_sigma()), batch)
+
+    scores = chain.from_iterable(map(score, in_batches(share, lambda example: example.size)))
     label = model.name if model else INTER_OBSERVER
     per_image = _collect(label, share, scores, progress)
     if not any(per_image.values()):
@@ -135,6 +150,7 @@ def evaluate(
         {name: scores for name, scores in per_image.items() if scores},
         dict(sorted(skipped.items())),
         unavailable | scorer.unavailable,
-        tuple(_notes(scorer, resized, trained_on)),
+        (*_notes(scorer, resized), *(flattery(dataset, scorer.examples, model) if model else ())),
         sum(example.dropped for example in examples),
+        model.step if model else None,
     )

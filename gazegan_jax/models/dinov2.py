@@ -4,6 +4,8 @@ It takes a fixed number of tokens, some of them padding, so one compiled program
 of every shape. Parameters keep the names and layouts of the published weights.
 """
 
+import re
+from collections.abc import Iterable
 from typing import Any
 
 import flax.linen as nn
@@ -98,6 +100,16 @@ def from_published(tensors: dict[str, np.ndarray]) -> tuple[dict[str, Any], np.n
     params["cls_token",] = tensors["embeddings.cls_token"][0] + positions[:1]
     side = round((len(positions) - 1) ** 0.5)
     return unflatten_dict(params), positions[1:].reshape(side, side, -1)
+
+
+def unused_weights(names: Iterable[str]) -> list[str]:
+    """The published tensors that `Dinov2` would pass over: deeper blocks, registers, SwiGLU."""
+    blocks = "|".join(map(str, range(max(Dinov2.blocks))))
+    used = re.compile(
+        r"embeddings\.(cls_token|mask_token|position_embeddings|patch_embeddings\..*)|layernorm\..*"
+        rf"|encoder\.layer\.({blocks})\.(norm|attention|layer_scale|mlp\.fc).*"
+    )
+    return sorted(name for name in names if not used.fullmatch(name))
 
 
 def to_patches(pixels: np.ndarray) -> np.ndarray:

@@ -113,12 +113,12 @@ class RobustnessReport:
     def csv(self) -> str:
         header = ["model", "transformation", "metric", "value", "low", "high"]
         header += ["drop", "drop_low", "drop_high", "gaze", "images"]
-        header += ["preset", "protocol", "split", "sigma"]
+        header += ["preset", "protocol", "split", "sigma", "step"]
         rows = (
             [
                 *(model, name, metric, *estimate, *self._drop(model, name).get(metric, [None] * 3)),
                 *(self._result.gaze[name], len(scores.per_image), self._result.preset),
-                *(scores.protocol, scores.split, scores.sigma),
+                *(scores.protocol, scores.split, scores.sigma, scores.step),
             ]
             for model, by_name in self._result.scores.items()
             for name, scores in by_name.items()

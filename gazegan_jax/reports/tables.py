@@ -66,7 +66,8 @@ def _by_reason(reasons: Mapping[str, str]) -> dict[str, list[str]]:
 
 
 def _remarks(scores: Scores) -> list[str]:
-    lines = list(scores.notes)
+    lines = [] if scores.step is None else [f"The checkpoint is that of step {scores.step}."]
+    lines += scores.notes
     for reason, names in _by_reason(scores.skipped).items():
         shown = ", ".join(names[:_MOST_NAMES_SHOWN]) + ", ..." * (len(names) > _MOST_NAMES_SHOWN)
         lines.append(f"Skipped {len(names)} ({reason}): {shown}")
@@ -78,7 +79,7 @@ def _remarks(scores: Scores) -> list[str]:
 
 
 def remarks(results: Sequence[Scores]) -> list[str]:
-    """What was skipped, dropped, resized or unavailable. What holds for all is said once."""
+    """The step, and what was skipped, resized or unavailable. What holds for all is said once."""
     own = {scores.model: _remarks(scores) for scores in results}
     shared = [line for line in own[results[0].model] if all(line in o for o in own.values())]
     return shared + [
@@ -95,11 +96,11 @@ def scores_csv(results: Sequence[Scores]) -> str:
     """A row for each model and image."""
     metrics = list(dict.fromkeys(metric for scores in results for metric in scores.mean))
     rows = (
-        [s.model, image, *(values.get(name) for name in metrics), s.protocol, s.split, s.sigma]
+        [s.model, image, *map(values.get, metrics), s.protocol, s.split, s.sigma, s.step]
         for s in results
         for image, values in s.per_image.items()
     )
-    return to_csv(["model", "image", *metrics, "protocol", "split", "sigma"], rows)
+    return to_csv(["model", "image", *metrics, "protocol", "split", "sigma", "step"], rows)
 
 
 def scores_json(results: Sequence[Scores]) -> str:

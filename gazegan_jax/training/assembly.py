@@ -9,10 +9,11 @@ import optax
 from gazegan_jax import losses
 from gazegan_jax.data.canvas import Canvas
 from gazegan_jax.data.encoder import Encoder
+from gazegan_jax.errors import InputError
 from gazegan_jax.models.dino import DinoDecoder, feature_grids
 from gazegan_jax.models.gazegan import Discriminator, Generator
 from gazegan_jax.models.layers import Numerics
-from gazegan_jax.training.config import Config
+from gazegan_jax.training.config import DEFAULT_ENCODER, Config
 from gazegan_jax.training.optimiser import Optimiser
 from gazegan_jax.training.step import AXIS, Learner
 
@@ -23,11 +24,20 @@ def make_canvas(config: Config) -> Canvas:
     return Canvas((config.size[0], config.size[1]), stretch=config.generator == "dino")
 
 
-def make_encoder(config: Config) -> Encoder | None:
+def make_encoder(config: Config, trained_with: str | None = None) -> Encoder | None:
+    """The config's encoder. A trained model takes only the one with the fingerprint it recorded."""
     if config.generator != "dino":
         return None
-    source = os.environ.get("GAZEGAN_ENCODER") or config.encoder
-    return Encoder(source, feature_grids(make_canvas(config).size, config.parts))
+    grids = feature_grids(make_canvas(config).size, config.parts)
+    copy = os.environ.get("GAZEGAN_ENCODER")
+    if trained_with is None:
+        return Encoder(config.encoder or copy or DEFAULT_ENCODER, grids).whole()
+    # The place that a model recorded may be gone, so a copy is tried first.
+    sources = [source for source in (copy, config.encoder) if source] or [DEFAULT_ENCODER]
+    for encoder in (Encoder(source, grids) for source in sources):
+        if encoder.has_fingerprint(trained_with):
+            return encoder
+    raise InputError(f"{sources[-1]}: the model was trained on another encoder's features")
 
 
 def _numerics(config: Config) -> Numerics:

@@ -10,6 +10,8 @@ from typing import Any, Literal, get_args, get_origin
 from gazegan_jax.errors import InputError
 
 MAX_SIDE = 4096
+DEFAULT_ENCODER = "facebook/dinov2-small"
+_OWN_SETTINGS = {"gazegan": ("variant", "levels"), "dino": ("encoder", "parts", "dropout")}
 
 
 def _setting(default: Any, doc: str, *, least: float | None = None, free: bool = False) -> Any:
@@ -37,7 +39,9 @@ class Config:
     width: int = _setting(64, "channels of the first layer", least=1)
     levels: int = _setting(8, "encoder layers of the U-Net", least=3)
     size: tuple[int, ...] = _setting((480, 640), "rows and columns of the model's canvas", least=16)
-    encoder: str = _setting("facebook/dinov2-small", "dino: a name or a folder", free=True)
+    encoder: str | None = _setting(
+        None, f"dino: a name or a folder; else GAZEGAN_ENCODER, else {DEFAULT_ENCODER}", free=True
+    )
     parts: tuple[Literal["scales", "csc", "refinement", "center-bias", "blur"], ...] = _setting(
         ("scales", "csc", "center-bias", "blur"), "dino: the optional parts of its decoder"
     )
@@ -91,6 +95,12 @@ class Config:
         }.items():
             if getattr(self, name) >= limit:
                 raise InputError(f"{name} must be below {limit}, not {getattr(self, name)}")
+        for name in _foreign_settings(self.generator):
+            default = getattr(Config, name)
+            # Files of format 1 name the default encoder whatever the model.
+            harmless = default, PRESETS.get(self.preset, {}).get(name, default), DEFAULT_ENCODER
+            if getattr(self, name) not in harmless:
+                raise InputError(f"{name} is not a setting of the {self.generator} generator")
 
     def settings(self) -> dict[str, Any]:
         """What `make_config` takes to make this again, in types that TOML and JSON hold."""
@@ -101,6 +111,10 @@ class Config:
         names = (setting.name for setting in fields(self) if not setting.metadata["free"])
         pairs = {name: (getattr(stored, name), getattr(self, name)) for name in names}
         return [f"{name} was {old}, not {new}" for name, (old, new) in pairs.items() if old != new]
+
+
+def _foreign_settings(generator: str) -> list[str]:
+    return [name for other, names in _OWN_SETTINGS.items() if other != generator for name in names]
 
 
 def _checked(name: str, value: Any, kind: Any) -> Any:
@@ -163,6 +177,12 @@ def make_config(preset: str = "paper", **settings: Any) -> Config:
     if unknown := settings.keys() - {setting.name for setting in fields(Config)}:
         raise InputError(f"there is no setting named {min(unknown)!r}")
     return Config(preset=preset, **PRESETS[preset] | settings)
+
+
+def stored_config(settings: dict[str, Any]) -> Config:
+    """The config of a run or weights file. Format 1 could hold settings that had no effect."""
+    foreign = _foreign_settings(settings["generator"])
+    return make_config(**{name: x for name, x in settings.items() if name not in foreign})
 
 
 def read_settings(path: Path) -> dict[str, Any]:

@@ -1,19 +1,26 @@
 """The examples that a run trains and validates on."""
 
 import logging
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import zip_longest
+from typing import Any
 
-from gazegan_jax import hosts
 from gazegan_jax.data.batches import Records
-from gazegan_jax.data.dataset import Example, signature
+from gazegan_jax.data.copies import fingerprints_of
+from gazegan_jax.data.dataset import Dataset, Example, signature
+from gazegan_jax.data.encoder import recorded_fingerprint
 from gazegan_jax.data.features import FeatureCache
 from gazegan_jax.data.loading import load_dataset
-from gazegan_jax.data.splits import training_split
+from gazegan_jax.data.splits import TrainingSplit, split_by_name, training_splits
 from gazegan_jax.errors import InputError
 from gazegan_jax.training.assembly import make_canvas, make_encoder
 from gazegan_jax.training.config import Config
+from gazegan_jax.training.run import Run
 
 _POINTS_ROUNDING = 256
+# The sigmas that version 0.1.0 gave MIT1003 and CAT2000, and the benchmark's that replaced them.
+_CORRECTED_SIGMAS = {(35.0, 24.0), (38.0, 40.0)}
 _log = logging.getLogger(__name__)
 
 
@@ -23,35 +30,77 @@ def _with_gaze(examples: tuple[Example, ...]) -> tuple[Example, ...]:
     return tuple(example for example in examples if example.has_gaze)
 
 
-class Corpus:
-    """The training and validation splits of every dataset of a config. Never a test split."""
+def _with_first_sigma(dataset: Dataset, first: float | None) -> Dataset:
+    """A run keeps the blur that it began with, since its losses must stay comparable."""
+    if (first, dataset.sigma) not in _CORRECTED_SIGMAS:
+        return dataset
+    _log.warning("%s: the run began at sigma %g, and keeps it", dataset.root, first)
+    return replace(dataset, sigma=first)
 
-    def __init__(self, config: Config) -> None:
+
+def _signature(datasets: Sequence[Dataset]) -> list[object]:
+    """What must stay the same for a run to resume, wherever the files are.
+
+    It is taken before copies are set aside, so that runs which never looked for them resume.
+    """
+    parts = zip(*map(split_by_name, datasets), strict=True)
+    hashes = [signature(e for own in part for e in own if e.has_gaze) for part in parts]
+    return [*hashes, [dataset.sigma for dataset in datasets]]
+
+
+def _usable(dataset: Dataset, split: TrainingSplit) -> dict[str, tuple[Example, ...]]:
+    """The examples with gaze, by split. Whatever is left out is named."""
+    named = split_by_name(dataset)
+    if copies := sorted(e.name for e in {*named.train, *named.validation}.difference(*split)):
+        cause = "that are also held out for testing or validation"
+        if not split.train:
+            raise InputError(f"{dataset.root}: it has only training pictures {cause}")
+        message = "%s: left out %d pictures %s, such as %s"
+        _log.warning(message, dataset.root, len(copies), cause, copies[0])
+    splits = {name: _with_gaze(examples) for name, examples in split._asdict().items()}
+    if not splits["train"]:
+        raise InputError(f"{dataset.root}: no training picture has fixations or a map")
+    if not all(example.map_path for part in splits.values() for example in part):
+        dataset.require_sigma()
+    return splits
+
+
+class Corpus:
+    """The training and validation splits of every dataset of a config. Never a test picture.
+
+    Args:
+        resumed: The run that goes on, whose data and encoder these must be.
+
+    Attributes:
+        facts: What the run's record keeps of the data and the encoder.
+    """
+
+    def __init__(self, config: Config, resumed: Run | None = None) -> None:
         if not config.data:
             raise InputError("there is nothing to train on; pass --data")
-        self._config = config
+        self._config, record = config, resumed.record() if resumed else {}
         self._datasets = [load_dataset(source, config.sigma) for source in config.data]
-        self._splits = [
-            dict(
-                zip(("train", "validation"), map(_with_gaze, training_split(dataset)), strict=True)
+        if resumed:
+            sigmas = record["data"][-1][: len(self._datasets)]
+            self._datasets = [_with_first_sigma(*x) for x in zip_longest(self._datasets, sigmas)]
+        data = _signature(self._datasets)
+        if resumed and record["data"] != data:
+            raise InputError(
+                f"{resumed.folder}: cannot resume: the data is not what the run began with, or "
+                "is split otherwise; to go on from its weights, use --init-from and a new --out"
             )
-            for dataset in self._datasets
-        ]
-        for dataset, splits in zip(self._datasets, self._splits, strict=True):
-            if not splits["train"]:
-                raise InputError(f"{dataset.root}: no training picture has fixations or a map")
-            if not all(example.map_path for part in splits.values() for example in part):
-                dataset.require_sigma()
-        self.encoder = make_encoder(config)
+        self._splits = list(map(_usable, self._datasets, training_splits(self._datasets)))
+        self.encoder = make_encoder(config, recorded_fingerprint(record) if resumed else None)
+        self.facts: dict[str, Any] = {
+            "data": data,
+            "encoder": self.encoder and self.encoder.fingerprint,
+        }
+        for fact, split in {"trained_on": "train", "validated_on": "validation"}.items():
+            fingerprints = fingerprints_of(self.examples(split))
+            self.facts[fact] = sorted(fingerprints.union(record.get(fact, ())))
 
     def examples(self, *splits: str) -> list[Example]:
         return [example for own in self._splits for split in splits for example in own[split]]
-
-    @cached_property
-    def signature(self) -> list[object]:
-        """What must stay the same for a run to resume, wherever the files are."""
-        sigmas = [dataset.sigma for dataset in self._datasets]
-        return [signature(self.examples("train")), signature(self.examples("validation")), sigmas]
 
     def records(self) -> tuple[Records, Records]:
         """The training and validation records, prepared if this is their first use."""
@@ -60,8 +109,6 @@ class Corpus:
         everything = self.examples("train", "validation")
         features = FeatureCache(self.encoder) if self.encoder else None
         if features:
-            # With one cache for all hosts, each encodes a share and then finds the rest there.
-            features.fill(hosts.own_share(everything))
             features.fill(everything)
         sources: dict[str, list] = {"train": [], "validation": []}
         for dataset, splits in zip(self._datasets, self._splits, strict=True):

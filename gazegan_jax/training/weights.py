@@ -10,9 +10,10 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from gazegan_jax.data.encoder import recorded_fingerprint
 from gazegan_jax.errors import InputError
 from gazegan_jax.training.checkpoints import FORMAT_VERSION, check_version
-from gazegan_jax.training.config import Config, make_config
+from gazegan_jax.training.config import Config, stored_config
 from gazegan_jax.training.run import Run
 
 SHIPPED = {
@@ -30,6 +31,7 @@ class Weights:
 
     Attributes:
         trained_on: `Example.fingerprint` of every picture learned from, before fine-tuning too.
+        validated_on: Likewise, of those that chose this checkpoint.
         encoder: `Encoder.fingerprint`, for a model that reads features.
         others: The parameters of further members. Fine-tuning starts from `params` alone.
         blur: Of the final map, in pixels of the canvas.
@@ -43,14 +45,19 @@ class Weights:
     encoder: str | None
     others: tuple[dict[str, Any], ...] = ()
     blur: float = 0.0
+    validated_on: frozenset[str] = frozenset()
 
     def joined(self, other: "Weights") -> "Weights":
         """The ensemble of both, which must share an architecture."""
         other.check_against(self.params)
         if (other.config.size, other.encoder) != (self.config.size, self.encoder):
             raise InputError(f"{other.source}: its size or encoder differs from {self.source}'s")
-        others = (*self.others, other.params, *other.others)
-        return replace(self, others=others, trained_on=self.trained_on | other.trained_on)
+        return replace(
+            self,
+            others=(*self.others, other.params, *other.others),
+            trained_on=self.trained_on | other.trained_on,
+            validated_on=self.validated_on | other.validated_on,
+        )
 
     def check_against(self, expected: dict[str, Any]) -> None:
         """Refuse parameters that are missing, surplus or of another shape."""
@@ -77,6 +84,7 @@ class Weights:
             "config": config.settings(),
             "step": self.step,
             "trained_on": sorted(self.trained_on),
+            "validated_on": sorted(self.validated_on),
             "encoder": self.encoder,
             "blur": self.blur,
         }
@@ -90,10 +98,18 @@ class Weights:
 
 def _from_record(source: object, record: dict[str, Any], tensors: dict[str, Any]) -> Weights:
     params = unflatten_dict({k: np.asarray(x, np.float32) for k, x in tensors.items()}, sep="/")
-    config, trained_on = make_config(**record["config"]), frozenset(record["trained_on"])
     others = tuple(member for _, member in sorted(params.pop(_OTHERS, {}).items()))
-    facts = record["step"], trained_on, record["encoder"], others, record.get("blur", 0.0)
-    return Weights(str(source), config, params, *facts)
+    return Weights(
+        str(source),
+        stored_config(record["config"]),
+        params,
+        record["step"],
+        frozenset(record["trained_on"]),
+        recorded_fingerprint(record),
+        others,
+        record.get("blur", 0.0),
+        frozenset(record.get("validated_on", ())),
+    )
 
 
 def _read_file(path: Path) -> Weights:
@@ -108,11 +124,9 @@ def _read_file(path: Path) -> Weights:
 
 def _read_run(run: Run, checkpoint: str | int) -> Weights:
     record, checkpoints = run.record(), run.checkpoints
-    steps = checkpoints.steps()
-    choices = {"best": checkpoints.ranked(), "latest": steps[::-1], **{str(s): [s] for s in steps}}
-    if str(checkpoint) not in choices:
-        raise InputError(f"{run.folder}: no checkpoint {checkpoint}; it has {', '.join(choices)}")
-    for step, (tensors,) in checkpoints.intact(choices[str(checkpoint)], "generator"):
+    if checkpoint != "best":  # Validation had no part in the choice.
+        record.pop("validated_on", None)
+    for step, (tensors,) in checkpoints.intact(checkpoints.candidates(checkpoint), "generator"):
         return _from_record(run.folder, {**record, "step": step}, tensors)
     raise InputError(f"{run.folder}: the run has no checkpoint that can be read")
 

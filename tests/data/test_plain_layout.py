@@ -11,9 +11,9 @@ CLEAN = "image,x,y,subject\na.png,10.5,20,1\na.png,70,3,2\nb.png,5,6.25,1\n"
 
 
 def load(root, table, names=("a", "b")):
-    for name in names:
+    for shade, name in enumerate(names):
         (root / "images" / name).parent.mkdir(parents=True, exist_ok=True)
-        Image.new("RGB", (80, 60)).save(root / "images" / f"{name}.png")
+        Image.new("L", (80, 60), shade).save(root / "images" / f"{name}.png")
     (root / "fixations.csv").write_text(table, encoding="utf-8", newline="")
     return load_dataset(root)
 

@@ -65,6 +65,6 @@ def test_a_run_of_format_1_predicts_as_it_did_and_resumes(tmp_path):
 
 def test_a_later_format_is_refused(finished, tmp_path):
     run = shutil.copytree(finished, tmp_path / "run")
-    (run / "run.json").write_text(json.dumps(Run(run).record() | {"format_version": 2}))
+    (run / "run.json").write_text(json.dumps(Run(run).record() | {"format_version": 3}))
     with pytest.raises(InputError, match="needs a newer gazegan-jax"):
         load_weights(run)

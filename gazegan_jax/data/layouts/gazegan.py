@@ -6,6 +6,7 @@ from pathlib import Path
 from gazegan_jax.data.dataset import Dataset
 from gazegan_jax.data.files import named_maps, named_pictures, subfolders
 from gazegan_jax.data.fixations import Gaze, make_examples, read_mask_cell, read_masks
+from gazegan_jax.data.splits import assign, read_lists, with_prefix
 
 SIGMA = 57.0
 
@@ -46,6 +47,7 @@ def read(folder: Path) -> Dataset:
     pictures: dict[str, Path] = {}
     gaze: dict[str, Gaze] = {}
     maps: dict[str, Path] = {}
+    listed: dict[str, str] = {}
     for stored_name, (images, masks, densities) in _groups(folder).items():
         own = named_pictures(images)
         cell = folder / "fixation" / "fixation" / f"{stored_name}.mat"
@@ -56,4 +58,7 @@ def read(folder: Path) -> Dataset:
         pictures |= {f"{group}/{name}": path for name, path in own.items()}
         gaze |= {f"{group}/{name}": points for name, points in recorded.items()}
         maps |= {f"{group}/{name}": path for name, path in named_maps(densities).items()}
-    return Dataset(folder, make_examples(pictures, gaze, maps, folder), SIGMA, {}, grouped=True)
+        if (folder / stored_name).is_dir():
+            listed |= with_prefix(group, read_lists(folder / stored_name, own))
+    examples = make_examples(pictures, gaze, maps, folder)
+    return Dataset(folder, examples, SIGMA, assign(pictures, listed.get), grouped=True)
