@@ -30,7 +30,7 @@ class Replicas:
         self.local = list(described) or runtime.local_devices(count)
         processes = [jax.process_index()] if alone else range(jax.process_count())
         present = [device for p in processes for device in jax.local_devices(p)[:count]]
-        self.devices = list(described) or present
+        self.devices, self._alone = list(described) or present, alone
         self._mesh = Mesh(np.array(self.devices), (AXIS,))
         self._sharding = NamedSharding(self._mesh, PartitionSpec(AXIS))
 
@@ -87,10 +87,11 @@ class Replicas:
 
     def mapped(self, function: Callable, donate: tuple[int, ...] = ()) -> Any:
         """`function` under `pmap`."""
-        if len(self.devices) == len(self.local):
+        if len(self.devices) == len(self.local) and not self._alone:
             return jax.pmap(function, AXIS, devices=self.devices, donate_argnums=donate)
 
-        # Across hosts `pmap` copies the whole donated state on every call. These are its parts.
+        # These are `pmap`'s parts. Across hosts it copies the whole donated state on every call,
+        # and its cache would keep every model that was ever loaded.
         def on_device(*arguments: Any) -> Any:
             results = function(*jax.tree.map(lambda x: x[0], arguments))
             return jax.tree.map(lambda x: x[None], results)
