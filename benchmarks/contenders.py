@@ -114,7 +114,8 @@ def _torch_work(job: dict[str, Any]) -> Subject:
 def main() -> None:
     job, replies = json.loads(sys.argv[1]), os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # Whatever a library prints must not pass for a reply.
-    heap.keep_freed_memory()
+    if job["platform"] == "cpu":
+        heap.keep_freed_memory()
     first_call, tune, device_peak = (_jax_work if job["form"] == "jax" else _torch_work)(job)
     start_up = timing.seconds(lambda: np.save(job["first_result"], np.ravel(first_call())))
     print(json.dumps([[], {}]), file=replies)

@@ -16,6 +16,7 @@ import numpy as np
 
 from benchmarks import scenes, timing
 from gazegan_jax import losses, runtime
+from gazegan_jax.ops import target
 
 # Each kernel, and which of (prediction, density, fixation map) it reads.
 KERNELS = {
@@ -203,7 +204,8 @@ def main(argv: list[str] | None = None) -> list[dict[str, Any]]:
             parser.exit(1, f"cannot compare {args.compare[0]} with {args.compare[1]}: {error!r}\n")
         timing.print_table(rows) if rows else parser.exit(1, "the files share no case\n")
         return rows
-    runtime.keep_freed_memory()
+    if not target.may_be_accelerator():
+        runtime.keep_freed_memory()
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch shares the GPU.
     devices = args.devices or [jax.default_backend()]
     choices = args.kernels, args.sizes, args.batches, args.dtypes, args.maps, devices

@@ -23,9 +23,10 @@ CASES = {
     "cpu": ["step:64:480x640:1", "predict:64:480x640:1", "step:16:240x320:1", "step:16:240x320:8"],
     "accelerator": ["step:64:480x640:1", "step:64:480x640:16", "predict:64:480x640:1"],
 }
-# What `runtime.keep_freed_memory` sets, for both frameworks; and they share a GPU's memory.
-_SHARED_SETTINGS = {
-    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+# JAX would take most of a GPU's memory, which the contenders share.
+_ACCELERATOR_SETTINGS = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+# What `runtime.keep_freed_memory` sets, for both frameworks.
+_CPU_SETTINGS = {
     "MALLOC_MMAP_MAX_": "0",
     "MALLOC_TRIM_THRESHOLD_": str(2**40),
     "MALLOC_ARENA_MAX": "1",
@@ -47,7 +48,8 @@ class Contender:
         self._scratch = tempfile.TemporaryDirectory()
         self._result = Path(self._scratch.name, "first.npy")
         job = job | {"form": form, "first_result": str(self._result)}
-        environment = os.environ | _SHARED_SETTINGS
+        on_cpu = job["platform"] == "cpu"
+        environment = os.environ | (_CPU_SETTINGS if on_cpu else _ACCELERATOR_SETTINGS)
         if form != "jax":  # The peer's process imports Flax only to name weights.
             environment["JAX_PLATFORMS"] = "cpu"
         self._process = subprocess.Popen(

@@ -16,6 +16,11 @@ HEARTBEAT_SECONDS = 60
 """How long a silent process is waited for, before the others give up."""
 
 
+def use_only_the_cpu() -> None:
+    """Leave any accelerator, and its memory, to others. This must precede the first operation."""
+    jax.config.update("jax_platforms", "cpu")
+
+
 def make_cpu_devices(count: int) -> None:
     """Split the CPU into `count` devices. This must precede the first JAX operation."""
     if count < 1:

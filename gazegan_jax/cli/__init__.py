@@ -16,6 +16,7 @@ _BROKEN_PIPE_STATUS = 141  # What a shell reports for SIGPIPE.
 COMMANDS = {
     "demo": "train and score a tiny model on generated scenes",
     "train": "train a model, or resume a run",
+    "plan": "count what a training step would cost on a GPU, without one",
     "predict": "write saliency maps for pictures",
     "evaluate": "score models or folders of maps against recorded gaze",
     "export": "write a run's weights as one safetensors file",

@@ -41,6 +41,7 @@ def _has_hosts(args: argparse.Namespace) -> bool:
 def set_up(args: argparse.Namespace) -> None:
     """Apply the global settings that importing the library leaves alone."""
     from gazegan_jax import runtime
+    from gazegan_jax.ops import target
     from gazegan_jax.storage import cache_dir
 
     log = logging.getLogger("gazegan_jax")
@@ -51,7 +52,11 @@ def set_up(args: argparse.Namespace) -> None:
     logging.getLogger("absl").setLevel(logging.ERROR)  # TFDS and Orbax warn of their own doings.
     # The readers have a limit on pixels of their own, above the one that Pillow warns of.
     warnings.filterwarnings("ignore", "Image size .* exceeds limit")
-    runtime.keep_freed_memory()
+    if getattr(args, "without_devices", False):
+        runtime.use_only_the_cpu()
+        return
+    if not target.may_be_accelerator():
+        runtime.keep_freed_memory()
     runtime.cache_compilations(cache_dir("compiled"))
     if (count := _device_count(args)) is not None:
         runtime.make_cpu_devices(count)

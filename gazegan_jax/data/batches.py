@@ -10,7 +10,7 @@ import numpy as np
 from gazegan_jax.data.dataset import Example
 from gazegan_jax.data.features import FeatureCache
 from gazegan_jax.data.targets import pad_points
-from gazegan_jax.threads import ordered_map
+from gazegan_jax.threads import Item, ordered_map
 
 POINTS_ROUNDING = 256
 """Fixations are padded to a multiple of this, so that datasets share compiled programs."""
@@ -71,7 +71,7 @@ class Records:
         )
 
 
-def stack(records: Sequence[Record], devices: int) -> Record:
+def stack(records: Sequence[Item], devices: int) -> Item:
     """Arrays of (devices, examples a device, ...)."""
     return jax.tree.map(lambda *x: np.stack(x).reshape(devices, -1, *x[0].shape), *records)
 

@@ -88,12 +88,13 @@ class Encoder:
     Args:
         source: A name on Hugging Face, or a folder that holds `model.safetensors`.
         grids: Rows and columns of the features at each scale.
+        dtype: Of its matrix products.
 
     Attributes:
         fingerprint: A hash of all its weights, which tells them from others wherever they are kept.
     """
 
-    def __init__(self, source: str, grids: tuple[Size, ...]) -> None:
+    def __init__(self, source: str, grids: tuple[Size, ...], dtype: str = "float32") -> None:
         self._path = path = _locate(source)
         try:
             tensors = load_file(path)
@@ -102,7 +103,7 @@ class Encoder:
             raise InputError(f"{path}: not the weights of a DINOv2 model ({error})") from error
         self.fingerprint = _hash(tensors[name] for name in sorted(tensors))
         self._unused = dinov2.unused_weights(tensors)
-        self.grids = grids
+        self.grids, self.dtype = grids, dtype
         self._geometry = lru_cache(maxsize=16)(partial(_make_geometry, self._positions))
 
     def has_fingerprint(self, recorded: str) -> bool:
@@ -129,10 +130,13 @@ class Encoder:
         return tuple(scales)
 
     def encode(self, params: Any, scales: tuple[Tokens, ...]) -> tuple[Array, ...]:
-        """(rows, columns, channels) features at each scale, rounded as they are when cached."""
-        encoded = []
+        """(rows, columns, channels) features at each scale, rounded as they are when cached.
+
+        The tokens may have a batch axis in front.
+        """
+        encoded, network = [], dinov2.Dinov2(dtype=self.dtype)
         for (*tokens, regrid), grid in zip(scales, self.grids, strict=True):
-            with jax.default_matmul_precision("highest"):
-                features = jnp.matmul(regrid, dinov2.Dinov2().apply({"params": params}, *tokens))  # type: ignore[arg-type]
-            encoded.append(features.reshape(*grid, -1).astype(jnp.float16))
+            with jax.default_matmul_precision("highest" if self.dtype == "float32" else "default"):
+                features = jnp.matmul(regrid, network.apply({"params": params}, *tokens))  # type: ignore[arg-type]
+            encoded.append(features.reshape(*regrid.shape[:-2], *grid, -1).astype(jnp.float16))
         return tuple(encoded)

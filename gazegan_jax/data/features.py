@@ -24,7 +24,7 @@ class FeatureCache:
     def __init__(self, encoder: Encoder) -> None:
         self._encoder = encoder
         grids = "-".join(f"{rows}x{columns}" for rows, columns in encoder.grids)
-        self._folder = cache_dir(f"features/{encoder.fingerprint}-{grids}")
+        self._folder = cache_dir(f"features/{encoder.fingerprint}-{grids}-{encoder.dtype}")
 
     def _path(self, example: Example) -> Path:
         return self._folder / f"{example.file_hash}.safetensors"

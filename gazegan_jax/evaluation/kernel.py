@@ -14,7 +14,7 @@ import numpy as np
 
 from gazegan_jax import metrics
 from gazegan_jax.evaluation.metric_names import AT_FIXATIONS, HISTOGRAM, THRESHOLDED
-from gazegan_jax.ops import compiling
+from gazegan_jax.ops import compiling, target
 from gazegan_jax.ops.blur import blur_map, blur_points
 from gazegan_jax.ops.resize import apply_separable
 from gazegan_jax.shapes import Array, Size
@@ -138,7 +138,7 @@ def _score(inputs: Inputs, names: tuple[str, ...], protocol: str, unpadded: bool
 @cache
 def _compiled(huge: bool) -> Callable[..., Array]:
     options = compiling.options()
-    if huge and jax.default_backend() == "cpu":
+    if huge and target.is_cpu():
         # XLA's library kernels would store every intermediate of `kl`: six more copies of the map.
         options["xla_cpu_experimental_ynn_fusion_type"] = ""
     return jax.jit(partial(_score, unpadded=huge), static_argnums=(1, 2), compiler_options=options)
@@ -147,3 +147,9 @@ def _compiled(huge: bool) -> Callable[..., Array]:
 def score(inputs: Inputs, names: tuple[str, ...], protocol: str) -> Array:
     """The named scores, as one vector so that they reach the host in one transfer."""
     return _compiled(is_huge(inputs.size.tolist()))(inputs, names, protocol)
+
+
+@partial(jax.jit, static_argnums=(1, 2))
+def score_batch(stacked: Inputs, names: tuple[str, ...], protocol: str) -> Array:
+    """A row of scores for each of several inputs of one shape."""
+    return jax.vmap(lambda inputs: _score(inputs, names, protocol, unpadded=False))(stacked)

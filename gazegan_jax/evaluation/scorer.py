@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import cycle
+from itertools import chain, cycle, groupby, islice
 
 import jax
 import numpy as np
@@ -18,9 +18,13 @@ from gazegan_jax.evaluation.kernel import Weighted, canvas_for, padded, round_up
 from gazegan_jax.evaluation.metric_names import AT_FIXATIONS
 from gazegan_jax.evaluation.shuffled import FixationPool
 from gazegan_jax.metrics import PROTOCOLS, emd
+from gazegan_jax.ops import target
 from gazegan_jax.ops.resize import resize_matrix
 from gazegan_jax.shapes import Size
 from gazegan_jax.threads import WORKERS, Result, ordered_map
+
+Pair = tuple[Example, np.ndarray]
+_MOST_BATCH_PIXELS = 2**23
 
 
 def _weighted(fixations: np.ndarray, size: Size, protocol: str) -> Weighted:
@@ -86,6 +90,7 @@ class Scorer:
             raise InputError(f"the protocol is tuebingen or mit, not {protocol!r}")
         self.protocol, self._grouped = protocol, dataset.grouped
         self._devices = runtime.local_devices(devices)
+        self._most_at_once, self._sorts_on_host = target.batch_a_device(), target.is_cpu()
         given = dataset.examples if examples is None else examples
         self._has_points = any(len(example.fixations) for example in given)
         usable = [e for e in given if (len(e.fixations) if self._has_points else e.map_path)]
@@ -180,7 +185,7 @@ class Scorer:
             rows, columns = map(_interpolation, size, prediction.shape)
             grid = self._baseline.grid(example.name).astype(np.float32)
             inputs = inputs._replace(baseline=(rows, grid, columns))
-        if self._devices[0].platform == "cpu" and set(kernel.NEED_ORDER) & set(names):
+        if self._sorts_on_host and set(kernel.NEED_ORDER) & set(names):
             inputs = inputs._replace(ordered=_ordered(prediction, size))
         return inputs
 
@@ -224,4 +229,38 @@ class Scorer:
         self, maps: Iterable[np.ndarray], examples: Sequence[Example] | None = None
     ) -> Iterator[dict[str, float]]:
         """The scores of a map for each of `examples`, by default `self.examples`, in order."""
-        return self.spread(self.score, self.examples if examples is None else examples, maps)
+        examples = self.examples if examples is None else examples
+        if self._most_at_once == 1 or "emd" in self.names:  # EMD is computed on the host.
+            return self.spread(self.score, examples, maps)
+        batches = self._batches(zip(examples, maps, strict=True))
+        return chain.from_iterable(self.spread(self._score_batch, batches))
+
+    def _batch_size(self, example: Example) -> int:
+        fitting = _MOST_BATCH_PIXELS // math.prod(canvas_for(example.size))
+        return max(min(self._most_at_once, fitting), 1)
+
+    def _batches(self, pairs: Iterable[Pair]) -> Iterator[list[Pair]]:
+        """Neighbours whose inputs have the same shapes, so that they can be stacked."""
+
+        def shapes(pair: Pair) -> tuple:
+            example, points = pair[0], len(self._padded(self._points[pair[0].name]))
+            pool = self._pools.get(self._group(example))
+            others = pool and len(pool.scaled_to(example.size))
+            return canvas_for(example.size), points, others, self.uses_stored_map(example)
+
+        for _, alike in groupby(pairs, shapes):
+            for first in alike:
+                yield [first, *islice(alike, self._batch_size(first[0]) - 1)]  # noqa: B031
+
+    def _score_batch(self, pairs: list[Pair]) -> list[dict[str, float]]:
+        size = self._batch_size(pairs[0][0])
+        if size == 1:
+            return [self.score(*pairs[0])]
+        inputs = [
+            self._inputs(e, _on_canvas(np.asarray(saliency), e), self._points[e.name], self.names)
+            for e, saliency in pairs
+        ]
+        # A short batch is filled with repeats, so that it needs no program of its own.
+        stacked = jax.tree.map(lambda *x: np.stack(x), *inputs, *inputs[-1:] * (size - len(pairs)))
+        rows = kernel.score_batch(stacked, self.names, self.protocol).tolist()[: len(pairs)]
+        return [dict(zip(self.names, row, strict=True)) for row in rows]

@@ -1,5 +1,7 @@
 """Self-attention over padded sequences."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 
@@ -12,7 +14,7 @@ Heads = Float[Array, "batch tokens heads width"]
 def attention(query: Heads, key: Heads, value: Heads, lengths: Int[Array, " batch"]) -> Heads:
     """Each token attends to the first `lengths` tokens of its own sequence."""
     if query.dtype == jnp.bfloat16:
-        kernel = "cudnn" if target.has_cudnn_attention() else "xla"
+        kernel: Any = "cudnn" if target.has_cudnn_attention() else "xla"
         return jax.nn.dot_product_attention(
             query, key, value, key_value_seq_lengths=lengths, implementation=kernel
         )

@@ -5,6 +5,7 @@ Kernels have one form for a CPU and another for accelerators. Both run anywhere,
 """
 
 from contextlib import AbstractContextManager
+from importlib.util import find_spec
 from typing import Any
 
 import jax
@@ -26,6 +27,17 @@ def platform() -> str:
 
 def is_cpu() -> bool:
     return platform() == "cpu"
+
+
+def may_be_accelerator() -> bool:
+    """Whether JAX could find one. Unlike `platform`, this does not start JAX and its threads."""
+    installed = find_spec("jax_plugins") or find_spec("libtpu")
+    return bool(installed) and jax.config.values["jax_platforms"] != "cpu"
+
+
+def batch_a_device() -> int:
+    """Pictures to predict or score at once. A CPU gains nothing from more than one."""
+    return 1 if is_cpu() else 8
 
 
 def has_cudnn_attention() -> bool:

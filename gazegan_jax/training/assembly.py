@@ -31,12 +31,13 @@ def make_encoder(config: Config, trained_with: str | None = None) -> Encoder | N
     if config.generator != "dino":
         return None
     grids = feature_grids(make_canvas(config).size, config.parts)
+    dtype = "float32" if target.is_cpu() else _numerics(config).dtype
     copy = os.environ.get("GAZEGAN_ENCODER")
     if trained_with is None:
-        return Encoder(config.encoder or copy or DEFAULT_ENCODER, grids).whole()
+        return Encoder(config.encoder or copy or DEFAULT_ENCODER, grids, dtype).whole()
     # The place that a model recorded may be gone, so a copy is tried first.
     sources = [source for source in (copy, config.encoder) if source] or [DEFAULT_ENCODER]
-    for encoder in (Encoder(source, grids) for source in sources):
+    for encoder in (Encoder(source, grids, dtype) for source in sources):
         if encoder.has_fingerprint(trained_with):
             return encoder
     raise InputError(f"{sources[-1]}: the model was trained on another encoder's features")

@@ -9,7 +9,6 @@ from typing import Any
 
 import flax.linen as nn
 import jax
-import numpy as np
 from flax.traverse_util import unflatten_dict
 from tqdm import tqdm
 
@@ -25,7 +24,8 @@ from gazegan_jax.training.journal import LOG_EVERY, Journal
 from gazegan_jax.training.packing import Packed, pack
 from gazegan_jax.training.replicas import Replicas
 from gazegan_jax.training.run import Run
-from gazegan_jax.training.state import PARTS, fresh_state, from_parts, to_parts
+from gazegan_jax.training.saving import Saver
+from gazegan_jax.training.state import PARTS, fresh_state, from_parts
 from gazegan_jax.training.step import State, Terms
 from gazegan_jax.training.stopping import Interrupted, StopRequest
 from gazegan_jax.training.update import Update, divided_as_set, settled_batch
@@ -104,18 +104,18 @@ class _Trainer:
         record: dict[str, Any] = {"window": self.journal.window}
         if self.validator and not stopping:
             record["validation_loss"] = self._validate(step, self.state.generator)
+        self.saver.wait()
         state = self.replicas.first(self.state)  # Every host helps to gather a divided state.
+        # On a CPU the state is a view of buffers that the next step overwrites.
+        if self.leading and not stopping and self.replicas.local[0].platform != "cpu":
+            self.saver.save_in_background(step, state, record)
+            return
         if self.leading:
-            # The last update can break the weights before any loss shows it.
-            if not all(np.isfinite(x).all() for x in jax.tree.leaves(state)):
-                raise InputError(
-                    f"step {step}: weights are not finite; try a lower --learning-rate"
-                )
-            self.run.checkpoints.save(step, to_parts(state), record)
+            self.saver.save(step, state, record)
         if self.validator and stopping:
             self._validate_saved(step, self.state.generator)
         if self.leading:
-            self.run.checkpoints.prune(self.config.keep)
+            self.saver.prune()
 
     def train(self, progress: bool) -> None:
         start, state = self._restore() if self.run.checkpoints.steps() else (0, None)
@@ -139,7 +139,8 @@ class _Trainer:
         self.journal = Journal(self.run, start, window, self.leading)
         hidden = not (progress and self.leading)
         bar = tqdm(initial=start, total=self.config.steps, unit="step", disable=hidden)
-        with closing(self.journal), bar:
+        self.saver = Saver(self.run.checkpoints, self.config.keep)
+        with closing(self.journal), closing(self.saver), bar:
             self._catch_up(unvalidated, start)
             if start < self.config.steps:
                 self._take_steps(start, bar)
@@ -165,7 +166,7 @@ class _Trainer:
             for step, record in enumerate(chain([first], batches), start + 1):
                 jax.block_until_ready(pending[: len(pending) - ahead][-1:])
                 self.state, terms = update(self.state, key, record)
-                pending.append(terms)
+                pending.append(jax.copy_to_host_async(terms))
                 due = step % config.checkpoint_every == 0 or step == config.steps
                 # Hosts must stop at the same step, so they confer, but only when they log.
                 if not (due or step % LOG_EVERY == 0 or (stop.number and jax.process_count() == 1)):
@@ -175,6 +176,7 @@ class _Trainer:
                 bar.set_postfix(loss=f"{values['generator']:.3g}", refresh=False)
                 bar.update(len(pending))
                 pending = []
+                self.saver.check()
                 signal = max(hosts.gather(stop.number))
                 if due or signal:
                     self._checkpoint(step, stopping=bool(signal))
@@ -184,7 +186,6 @@ class _Trainer:
                 raise Interrupted(signal, config.steps)
 
 
-@heap.keeping_freed_memory()
 def train(
     config: Config, out: str | Path, *, generator: nn.Module | None = None, progress: bool = True
 ) -> Path:
@@ -198,7 +199,12 @@ def train(
         Interrupted: After saving, on SIGTERM or Ctrl-C.
     """
     run = Run(out)
-    with run.locked() if jax.process_index() == 0 else nullcontext():
+    # Without an accelerator's plug-in JAX is not asked: the heap is best set up before it starts.
+    on_accelerator = target.may_be_accelerator() and not target.is_cpu()
+    with (
+        nullcontext() if on_accelerator else heap.keeping_freed_memory(),
+        run.locked() if jax.process_index() == 0 else nullcontext(),
+    ):
         try:
             _Trainer(config, run, generator).train(progress)
         except Interrupted:

@@ -79,9 +79,12 @@ class Replicas:
 
         A `Share` becomes its whole array, and for that every process must make the call.
         """
+        own = _map_arrays(
+            tree, lambda x: jax.copy_to_host_async(x.addressable_data(0)), lambda x: x
+        )
         return _map_arrays(
-            tree,
-            lambda x: np.asarray(x.addressable_data(0))[0],
+            own,
+            lambda x: np.asarray(x)[0],
             lambda x: join(process_allgather(x.values, tiled=True), x.shape),
         )
 

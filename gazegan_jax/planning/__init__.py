@@ -1,0 +1,1 @@
+"""What a training step would cost on a GPU, from XLA's compiler alone."""
