@@ -9,7 +9,7 @@ PREDICT = $(BIN)/gazegan predict "$(PHOTO)" --overlay --out demo-output/photo
 comma := ,
 INSTALLED := $(VENV)/.installed-$(subst $(comma),-,$(EXTRAS))
 
-.PHONY: demo test lint
+.PHONY: demo test lint gpu-check
 
 demo: $(VENV)/.installed
 	$(BIN)/gazegan demo --out demo-output
@@ -22,6 +22,11 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# NVIDIA's libraries take 4.5 GB, so they get an environment of their own.
+gpu-check:
+	$(MAKE) .venv-cuda/.installed-cuda13 VENV=.venv-cuda EXTRAS=cuda13
+	.venv-cuda/bin/python -m benchmarks.gpu_check
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -30,7 +30,7 @@ def _numpy_weights(shapes: Any) -> Any:
 def make(job: dict[str, Any]) -> tuple[Learner, Batch, Any]:
     """The learner, a generated batch, and the generator's and discriminators' weights."""
     numerics, size = Numerics(job["dtype"], job["lowering"]), tuple(job["size"])
-    adam = Optimiser(optax.adam(2e-4, 0.5))
+    adam = Optimiser(optax.adam(2e-4, 0.5), kernel_dtype=numerics.dtype)
     generator = Generator(job["width"], numerics=numerics)
     learner = Learner(generator, Discriminator(job["width"], numerics), adam, adam, axis=AXIS)
     batch = Batch(scenes.images(job["batch"], size), *scenes.gaze_maps(job["batch"], size)[1:])

@@ -17,7 +17,7 @@ from gazegan_jax.shapes import Array
 T = TypeVar("T")
 _OPTIONS: dict[str, dict[str, Any]] = {
     "cpu": {"xla_disable_hlo_passes": "cse_barrier_expander", "xla_cpu_prefer_vector_width": 512},
-    "gpu": {"xla_gpu_enable_triton_gemm": False},
+    "gpu": {"xla_gpu_enable_triton_gemm": False, "xla_gpu_dot_merger_threshold_mb": 0},
 }
 
 

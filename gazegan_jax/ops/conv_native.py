@@ -1,13 +1,17 @@
 """XLA's own convolution, with every pass in a form that it hands to cuDNN as it is."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import jax
+import jax.numpy as jnp
 from jax import lax
 
 from gazegan_jax.ops import target
 from gazegan_jax.ops.conv_tiled import Geometry
 from gazegan_jax.shapes import Array
+
+TENSOR_CORE_CHANNELS = 8
 
 
 def _padding(layer: Geometry, fine: int, coarse: int) -> tuple[int, int]:
@@ -16,12 +20,31 @@ def _padding(layer: Geometry, fine: int, coarse: int) -> tuple[int, int]:
     return layer.pad, layer.pad if 0 <= layer.pad - needed < layer.stride else needed
 
 
+def _fold_stride(x: Array, stride: int, before: int, blocks: Sequence[int]) -> Array:
+    """Each block of stride x stride pixels as one pixel, with a multiple of 8 channels."""
+    margins = [
+        (before, n * stride - side - before) for n, side in zip(blocks, x.shape[1:3], strict=True)
+    ]
+    x = jnp.pad(x, [(0, 0), *margins, (0, 0)])
+    x = (
+        x.reshape(len(x), blocks[0], stride, blocks[1], -1)
+        .swapaxes(2, 3)
+        .reshape(len(x), *blocks, -1)
+    )
+    return jnp.pad(x, [(0, 0)] * 3 + [(0, -x.shape[-1] % TENSOR_CORE_CHANNELS)])
+
+
 def conv(x: Array, kernel: Array, layer: Geometry) -> Array:
+    stride = layer.stride
     padding = [_padding(layer, *sides) for sides in zip(layer.fine, layer.coarse, strict=True)]
+    if stride > 1 and x.shape[-1] < TENSOR_CORE_CHANNELS:
+        x = _fold_stride(x, stride, layer.pad, [side + layer.taps - 1 for side in layer.coarse])
+        kernel = _fold_stride(kernel, stride, 0, [layer.taps] * 2)
+        stride, padding = 1, [(0, 0)] * 2
     return lax.conv_general_dilated(
         x,
         kernel,
-        (layer.stride,) * 2,
+        (stride, stride),
         padding,
         dimension_numbers=("NHWC", "OHWI", "NHWC"),
         precision=target.precision(x.dtype),

@@ -72,10 +72,11 @@ def _adam(config: Config, weight_decay: float) -> optax.GradientTransformation:
 
 def make_learner(config: Config, generator: nn.Module | None = None) -> Learner:
     numerics = _numerics(config)
+    kernel_dtype = "float32" if generator else numerics.dtype  # A user's module chooses its own.
     return Learner(
         generator or make_generator(config),
         Discriminator(config.width, numerics),
-        Optimiser(_adam(config, config.weight_decay), config.freeze, numerics.dtype),
+        Optimiser(_adam(config, config.weight_decay), config.freeze, kernel_dtype),
         Optimiser(_adam(config, 0), kernel_dtype=numerics.dtype),
         losses.Weights(*(getattr(config, f"{name}_weight") for name in losses.Weights._fields)),
         config.adversarial_weight,

@@ -21,7 +21,7 @@ from gazegan_jax.training.config import Config
 from gazegan_jax.training.corpus import Corpus
 from gazegan_jax.training.feed import Feed
 from gazegan_jax.training.journal import LOG_EVERY, Journal
-from gazegan_jax.training.packing import Packed, pack
+from gazegan_jax.training.packing import Packed
 from gazegan_jax.training.replicas import Replicas
 from gazegan_jax.training.run import Run
 from gazegan_jax.training.saving import Saver
@@ -94,7 +94,7 @@ class _Trainer:
     def _catch_up(self, steps: list[int], start: int) -> None:
         """Validate the checkpoints that were saved without it, so that they can be the best."""
         for step, (arrays,) in self.run.checkpoints.intact(steps, "generator"):
-            packed = pack(unflatten_dict(arrays, sep="/"), self.config.freeze)
+            packed = self.learner.generator_optimiser.pack(unflatten_dict(arrays, sep="/"))
             self._validate_saved(step, self._place(packed))
         if steps and self.leading:
             self.run.rewind("validation", start)

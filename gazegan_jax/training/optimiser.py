@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import jax
 import optax
 
 from gazegan_jax.ops import target
@@ -17,16 +18,18 @@ class Optimiser:
     It must treat each value on its own, as Adam does, since a device may hold only a share.
 
     Attributes:
-        kernel_dtype: The precision in which kernels' gradients are computed. Devices exchange them
-            in it too, which for bfloat16 halves the traffic.
+        kernel_dtype: The type in which the model uses its convolution kernels.
     """
 
     transformation: optax.GradientTransformation
     frozen: tuple[str, ...] = ()
     kernel_dtype: str = "float32"
 
+    def pack(self, params: Params) -> Packed:
+        return pack(params, self.frozen, self.kernel_dtype)
+
     def init(self, params: Params) -> tuple[Packed, optax.OptState]:
-        packed = pack(params, self.frozen)
+        packed = self.pack(params)
         return packed, self.transformation.init(packed.trained)
 
     def update(
@@ -34,11 +37,7 @@ class Optimiser:
     ) -> tuple[Packed, optax.OptState]:
         """One step along the mean of the `gradients` that the devices of `axis` found."""
         params = packed.trained
-        own = {
-            path: x.astype(self.kernel_dtype) if x.ndim > 2 else x
-            for path, x in pack(gradients, self.frozen).trained.items()
-        }
-        gradients = mean_over_devices(own, axis, like=params)
+        gradients = mean_over_devices(pack(gradients, self.frozen).trained, axis, like=params)
         # On a CPU, XLA copies a donated array unless every reader provably runs before its writer.
         # So the backward pass ends first, then the weights move, and only then the moments.
         params, gradients, state = materialise((params, gradients, state))
@@ -47,4 +46,6 @@ class Optimiser:
         if target.is_cpu():
             # Without this barrier `pmap`'s leading axis is fused in, and the moments are copied.
             next_state = materialise(self.transformation.update(gradients, state, moved)[1])
-        return replace(packed, trained=moved), next_state
+        kernels = {path: moved[path] for path in packed.rounded}
+        rounded = jax.tree.map(lambda x: x.astype(self.kernel_dtype), kernels)
+        return replace(packed, trained=moved, rounded=rounded), next_state

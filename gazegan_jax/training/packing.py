@@ -22,15 +22,19 @@ class Packed:
     Apart, those small arrays would each need a kernel of their own to be updated.
 
     Attributes:
+        rounded: Copies of the trained convolution kernels in a narrower type, if the model computes
+            in one. The update writes them, so that the step need not read the originals again.
+            Devices exchange these and their gradients, which halves the traffic.
         vectors: The path and shape of each part of the joined vector, in order.
     """
 
     trained: dict[str, Any]
     frozen: dict[str, Any]
+    rounded: dict[str, Any]
     vectors: tuple[tuple[str, tuple[int, ...]], ...] = field(metadata={"static": True})
 
 
-def pack(params: Params, frozen_modules: tuple[str, ...] = ()) -> Packed:
+def pack(params: Params, frozen_modules: tuple[str, ...] = (), dtype: str = "float32") -> Packed:
     """Takes NumPy or JAX arrays, and keeps their kind."""
     flat = flatten_dict(params, sep="/")
     frozen = {path: x for path, x in flat.items() if set(path.split("/")) & set(frozen_modules)}
@@ -38,12 +42,14 @@ def pack(params: Params, frozen_modules: tuple[str, ...] = ()) -> Packed:
     vectors = {path: trained.pop(path) for path in list(trained) if trained[path].ndim < 2}
     if parts := [x.reshape(-1) for x in vectors.values()]:
         trained[_VECTORS] = parts[0].__array_namespace__().concatenate(parts)
-    return Packed(trained, frozen, tuple((path, x.shape) for path, x in vectors.items()))
+    kernels = {path: x for path, x in trained.items() if x.ndim > 2 and dtype != "float32"}
+    rounded = {path: x.astype(jax.numpy.dtype(dtype)) for path, x in kernels.items()}
+    return Packed(trained, frozen, rounded, tuple((path, x.shape) for path, x in vectors.items()))
 
 
-def unpack(packed: Packed) -> Params:
+def unpack(packed: Packed, *, rounded: bool = False) -> Params:
     """The tree that the module takes. Under `pmap`, shares are gathered from all devices."""
-    flat = gathered(packed.trained | packed.frozen)
+    flat = gathered(packed.trained | packed.frozen | (packed.rounded if rounded else {}))
     joined = flat.pop(_VECTORS, None)
     ends = accumulate(prod(shape) for _, shape in packed.vectors)
     vectors = {

@@ -14,7 +14,7 @@ from gazegan_jax import losses
 from gazegan_jax.ops.pool import average_pool, max_pool
 from gazegan_jax.shapes import Array
 from gazegan_jax.training.optimiser import Optimiser
-from gazegan_jax.training.packing import Packed, Params, pack, unpack
+from gazegan_jax.training.packing import Packed, Params, unpack
 from gazegan_jax.training.shares import mean_over_devices
 
 Terms = dict[str, Array]
@@ -92,8 +92,8 @@ class Learner:
         zeros = jax.tree.map(lambda x: np.broadcast_to(np.zeros((), x.dtype), x.shape), shapes)
         generator, discriminators = jax.device_get((generator, discriminators))
         return zeros._replace(
-            generator=pack(generator, self.generator_optimiser.frozen),
-            discriminators=pack(discriminators, self.discriminator_optimiser.frozen),
+            generator=self.generator_optimiser.pack(generator),
+            discriminators=self.discriminator_optimiser.pack(discriminators),
         )
 
     def start(self, generator: Params, discriminators: Params) -> State:
@@ -152,7 +152,8 @@ class Learner:
 
     def _step(self, state: State, batch: Batch) -> tuple[State, Terms, Gradients]:
         """The next state, with the terms and gradients of this device's batch."""
-        g_before, d_before = unpack(state.generator), unpack(state.discriminators)
+        g_before = unpack(state.generator, rounded=True)
+        d_before = unpack(state.discriminators, rounded=True)
 
         def forward(part: Batch) -> tuple[Any, Callable]:
             return jax.vjp(lambda params: self.generate(params, part), g_before)
@@ -168,7 +169,7 @@ class Learner:
         discriminators, d_optimiser = self.discriminator_optimiser.update(
             state.discriminators, d_gradients, state.discriminator_optimiser, self.axis
         )
-        d_after = unpack(discriminators)
+        d_after = unpack(discriminators, rounded=True)
 
         def for_generator(part: Batch) -> tuple[Params, Terms]:
             maps, pull_back = shared or forward(part)

@@ -28,7 +28,7 @@ class Validator:
 
     def _score(self, params: Packed, record: Record) -> tuple[dict[str, jax.Array], jax.Array]:
         batch = Feed()(jax.random.key(0), record)
-        saliency = self._learner.generate(unpack(params), batch)[0]
+        saliency = self._learner.generate(unpack(params, rounded=True), batch)[0]
         terms = losses.content_terms(saliency, batch.density, batch.fixations)
         return jax.lax.all_gather(terms, AXIS, tiled=True), saliency[0]
 
