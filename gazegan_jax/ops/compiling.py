@@ -30,11 +30,6 @@ def materialise(arrays: T) -> T:
     return jax.tree.map(lambda x, like: x.reshape(like.shape), squeezed, arrays)
 
 
-def afresh(x: Array) -> Array:
-    """On an accelerator, `x` as a new value: what was computed from it is redone, not stored."""
-    return x if target.is_cpu() else jax.lax.optimization_barrier(x)
-
-
 def apart(function: Callable[..., Array], *arrays: Array) -> Array:
     """`function(*arrays)` as a kernel of its own on a CPU, under any caller's `jit`.
 

@@ -26,10 +26,10 @@ class Lowered(NamedTuple):
 
 def _suits_products(layer: Geometry) -> bool:
     """Whether an accelerator does better with one plain product than with its convolution."""
-    coarse, *_, fine = layer.kernel_shape
-    too_thin_for_tensor_cores = min(coarse, fine) < 8
+    channels = layer.kernel_shape[0]
+    too_thin_for_tensor_cores = channels < conv_native.TENSOR_CORE_CHANNELS
     # With so few pixels the time goes on reading the kernel, which a product spreads better.
-    mostly_kernel = layer.batch * prod(layer.coarse) <= coarse
+    mostly_kernel = layer.batch * prod(layer.coarse) <= channels
     return too_thin_for_tensor_cores or mostly_kernel
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from jax import lax
 
 from gazegan_jax.ops import target
-from gazegan_jax.ops.compiling import afresh, materialise
+from gazegan_jax.ops.compiling import materialise
 from gazegan_jax.ops.sums import Formula, add_up
 from gazegan_jax.shapes import Array, Float
 
@@ -72,11 +72,12 @@ def _means(formulas: Sequence[Formula], *arrays: Array) -> list[Array]:
 
 def _mean_and_variance(x: Array) -> tuple[Array, Array]:
     wide = x.astype(jnp.float32)
-    if x.dtype == jnp.bfloat16:
-        # E[x^2] - E[x]^2 needs one pass, and in float32 loses less than x's own rounding did.
+    if x.dtype == jnp.bfloat16 and not target.is_cpu():
+        # E[x^2] - E[x]^2 needs one pass. Added pairwise in float32, as accelerators add, it loses
+        # less than x's own rounding did.
         mean, square = _means([lambda y: y, jnp.square], wide)
         return mean, jnp.maximum(square - mean**2, 0)
-    # For float32 input it would be badly wrong on nearly flat maps.
+    # Otherwise that would be badly wrong on nearly flat maps.
     mean = materialise(wide.mean(_PIXELS, keepdims=True))
     return mean, _means([lambda y: (y - mean) ** 2], wide)[0]
 
@@ -103,7 +104,8 @@ def _backward(slope: float, saved: tuple, gradient: Array) -> tuple[Array, Array
     def gated(x: Array, gradient: Array) -> Array:
         return _gate(x * gain + bias, gradient, slope)
 
-    x, gradient = (y.astype(jnp.float32) for y in materialise((afresh(stored), gradient)))
+    # The barrier makes a CPU redo the forward arithmetic, which is cheaper than storing it.
+    x, gradient = (y.astype(jnp.float32) for y in materialise((stored, gradient)))
     shift, covariance = _means([gated, lambda x, g: gated(x, g) * (x - mean)], x, gradient)
     stretch = covariance * precision
     level, tilt = materialise((shift, stretch * precision))

@@ -1,18 +1,18 @@
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 import pytest
 from jax.flatten_util import ravel_pytree
 
 from benchmarks import scenes
-from gazegan_jax import losses
 from gazegan_jax.models.gazegan import Discriminator, Generator
 from gazegan_jax.models.layers import Numerics, prepare_kernels
 from gazegan_jax.ops import compiling
-from gazegan_jax.training.optimiser import Optimiser
 from gazegan_jax.training.packing import unpack
-from gazegan_jax.training.step import Batch, Learner
+from gazegan_jax.training.step import Batch
+from tests import accelerated as devices
 
 
 def shapes(module, *inputs):
@@ -71,22 +71,24 @@ def test_lowerings_precisions_and_prepared_kernels_agree():
         assert abs(other - tiled).mean() < error
 
 
-def test_a_step_equals_the_pytorch_peer_at_an_odd_size(monkeypatch):
+@pytest.mark.parametrize("accelerated", [False, True])
+def test_a_step_equals_the_pytorch_peer_at_an_odd_size(accelerated, monkeypatch):
     """ACS is left to the losses' own test: rounding can move a pixel to another node."""
     torch = pytest.importorskip("torch")
     from benchmarks import parity, torch_gazegan
 
-    size, width, adam = (259, 387), 8, Optimiser(optax.adam(2e-4, 0.5))
-    batch = Batch(scenes.images(2, size), *scenes.gaze_maps(2, size)[1:])
-    learner = Learner(Generator(width), Discriminator(width), adam, adam, losses.Weights(acs=0))
+    size, width, learner = (259, 387), devices.WIDTH, devices.make_learner()
+    count = devices.COUNT if accelerated else 2
+    batch = Batch(scenes.images(count, size), *scenes.gaze_maps(count, size)[1:])
     weights = random_weights(jax.eval_shape(learner.init, jax.random.key(0), batch))
 
-    def step(state, batch):
-        weights = unpack(state.generator)
-        return learner.generate(weights, batch), *learner.step_with_gradients(state, batch)
-
-    compiled = jax.jit(step, compiler_options=compiling.options())
-    maps, state, terms, gradients = compiled(learner.start_on_host(*weights), batch)
+    if accelerated:
+        maps, state, terms, gradients = devices.step_in_gpu_forms(weights, batch)
+    else:
+        step = jax.jit(
+            partial(devices.step_with_maps, learner), compiler_options=compiling.options()
+        )
+        maps, state, terms, gradients = step(learner.start_on_host(*weights), batch)
 
     monkeypatch.setattr(torch_gazegan, "acs", lambda *_: 0)
     peer = torch_gazegan.Trainer(width, "cpu", torch.contiguous_format, False)

@@ -6,7 +6,9 @@ from gazegan_jax.data.batches import Record
 from gazegan_jax.data.canvas import Canvas
 from gazegan_jax.data.dataset import Dataset, Example
 from gazegan_jax.data.targets import pad_points, target_density
+from gazegan_jax.ops import target
 from gazegan_jax.training.feed import Feed
+from gazegan_jax.transforms import VALID
 
 
 def record(point, picture, canvas, features=None, copies=1):
@@ -48,3 +50,14 @@ def test_cached_features_are_mirrored_with_their_targets():
     assert set(columns) == {1, 6}
     assert [peak(x)[1] // 4 for x in batch.fixations] == columns
     assert [peak(x)[1] // 4 for x in batch.density] == columns
+
+
+def test_an_accelerator_draws_the_same_augmentations_without_branching():
+    records = record((100, 250), (400, 300), Canvas((48, 64)), copies=24)
+    feed = jax.jit(Feed(VALID, zoom=0.1))
+    expected = feed(jax.random.key(0), records)
+    with target.compiling_for("gpu"):
+        found = feed(jax.random.key(0), records)
+        assert "stablehlo.case" not in feed.lower(jax.random.key(0), records).as_text()
+    for ours, theirs in zip(found[:3], expected[:3], strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=0.01)  # One grey level.

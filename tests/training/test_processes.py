@@ -73,7 +73,9 @@ def test_two_hosts_match_one_and_outlive_a_kill(scenes, tmp_path):
     one, two = tmp_path / "one", tmp_path / "two"
     statuses, errors = finish([micro.start(micro.arguments(scenes, one, devices=4, steps=1))])
     assert statuses == [0], errors
-    hosts = start_hosts(scenes, two, steps=100_000, checkpoint_every=1, keep=100)
+    hosts = start_hosts(
+        scenes, two, steps=100_000, checkpoint_every=1, keep=100, optimiser_state="divided"
+    )
     wait_for(lambda: len(Run(two).checkpoints.steps()) > 1, hosts[0])
     hosts[1].kill()
     statuses, errors = finish(hosts)
