@@ -80,11 +80,12 @@ def _check_replaceable(folder: Path, overwrite: bool) -> None:
 def _check_targets(source: Path, out: Path, names: Iterable[str], overwrite: bool) -> None:
     if real_path(out).is_relative_to(real_path(source)):
         raise InputError(f"{out}: the copies would become part of {source}; choose another --out")
-    Outputs(inputs=dataset_files([out])).check_place(out / groups.RECORD)
+    outputs = Outputs(inputs=dataset_files([out]))
     for folder in (out / name for name in names):
         if real_path(source).is_relative_to(real_path(folder)):
             raise InputError(f"{folder}: it holds the input; choose another --out")
         _check_replaceable(folder, overwrite)
+        outputs.check_place(folder / groups.RECORD)
 
 
 def _publish(scratch: Path, folder: Path, overwrite: bool) -> None:

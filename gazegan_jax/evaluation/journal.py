@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from gazegan_jax.errors import InputError
+from gazegan_jax.storage import naming_write_errors
 
 PerImage = dict[str, dict[str, float]]
 _HEADER = '{"gazegan-jax": "scores so far"}\n'
@@ -44,7 +45,7 @@ class Journal:
         self.scores(key).update(scores)
         if self._path:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            with self._path.open("a") as file:
+            with naming_write_errors(self._path), self._path.open("a") as file:
                 # Starting each entry on a new line keeps it clear of one that was cut short.
                 file.write(f"{_HEADER * (not self._begun)}\n{json.dumps([key, scores])}")
             self._begun = True

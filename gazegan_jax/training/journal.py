@@ -11,6 +11,7 @@ from tensorboardX.proto.summary_pb2 import Summary
 from tensorboardX.record_writer import RecordWriter
 
 from gazegan_jax.errors import InputError
+from gazegan_jax.storage import naming_write_errors
 from gazegan_jax.training.run import Run
 
 LOG_EVERY = 10
@@ -45,8 +46,9 @@ class Journal:
             self._event(step=step + 1, session_log=SessionLog(status=SessionLog.START))
 
     def _event(self, **content: Any) -> None:
-        self._events.write(Event(wall_time=time.time(), **content).SerializeToString())
-        self._events.flush()
+        with naming_write_errors(self._run.folder / "tensorboard"):
+            self._events.write(Event(wall_time=time.time(), **content).SerializeToString())
+            self._events.flush()
 
     def _write(self, log: str, step: int, values: dict[str, float]) -> None:
         if self._leading:
@@ -67,8 +69,11 @@ class Journal:
         check_finite(step, {f"validation {name}": value for name, value in scores.items()})
         self._write("validation", step, scores)
         if self._leading:
-            sample.save(self._run.folder / "samples" / f"{step:07}.png")
+            path = self._run.folder / "samples" / f"{step:07}.png"
+            with naming_write_errors(path):
+                sample.save(path)
 
     def close(self) -> None:
         if self._leading:
-            self._events.close()
+            with naming_write_errors(self._run.folder / "tensorboard"):
+                self._events.close()

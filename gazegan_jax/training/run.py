@@ -9,8 +9,10 @@ from typing import Any
 
 import tomli_w
 
+from gazegan_jax.data.contents import dataset_files
 from gazegan_jax.errors import InputError
 from gazegan_jax.locks import run_lock
+from gazegan_jax.outputs import Outputs
 from gazegan_jax.storage import clear_scratch, local_path, naming_write_errors, replacing
 from gazegan_jax.training.checkpoints import FORMAT_VERSION, Checkpoints, check_version
 from gazegan_jax.training.config import Config, stored_config
@@ -61,6 +63,7 @@ class Run:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Hold the folder against other processes. The system frees it if this one dies."""
+        Outputs(inputs=dataset_files([self.folder])).check_place(self._record)
         self.folder.mkdir(parents=True, exist_ok=True)
         visible = [path for path in self.folder.iterdir() if not path.name.startswith(".")]
         if visible and not self.exists():

@@ -57,6 +57,20 @@ def test_predictions_never_become_part_of_a_dataset(out, capsys):
     assert predict("set/images", "set/predictions") == 0
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["train", "--data", "set", "--preset", "tiny", "--steps", "1"],
+        ["transform", "set/images/s0.png", "--only", "Mirroring"],
+    ],
+    ids=["train", "transform"],
+)
+def test_no_other_command_writes_among_a_datasets_pictures(command, capsys):
+    before = contents()
+    assert main([*command, "--out", "set/images/out"]) == 1
+    assert "which is an input" in capsys.readouterr().err and contents() == before
+
+
 def test_a_datasets_own_maps_are_never_replaced():
     before = contents(write_spots(Path("dense"), points=False, maps=True))
     assert predict("set/images", "dense/maps", "--format", "npy", "--overwrite") == 1
@@ -104,11 +118,11 @@ def test_transform_keeps_gaze_recorded_into_its_folder(name, capsys):
     "target",
     [
         *("set/fixations.csv", "set/images/s1.png", "set/test.txt", "table.csv"),
-        *("theirs/s0.png", "run/run.json", "run/checkpoints/10/checkpoint.json"),
+        *("theirs/s0.npy", "run/run.json", "run/checkpoints/10/checkpoint.json"),
     ],
 )
 def test_an_input_is_never_an_output(target, capsys):
-    shutil.copytree("set/images", "theirs")
+    shutil.copytree(write_spots(Path("dense"), maps=True) / "maps", "theirs")
     shutil.copytree(STORED_RUN, "run")
     Path("set/fixations.csv").rename("table.csv")
     Path("set/fixations.csv").symlink_to("../table.csv")

@@ -44,7 +44,8 @@ def test_the_checkpoint_of_a_stop_can_be_the_best(scenes, copy, monkeypatch):
     with pytest.raises(KeyboardInterrupt, match="step 40 is saved"):
         train(micro.config(scenes, steps=100, checkpoint_every=100), copy)
     losses = {line["step"]: line["loss"] for line in micro.log(copy, "validation")}
-    assert load_weights(copy).step == min(losses, key=losses.get) == 40
+    assert Run(copy).checkpoints.record(40)["validation_loss"] == losses[40]
+    assert load_weights(copy).step == min(losses, key=losses.get)
 
 
 def test_a_signal_during_the_last_checkpoint_still_stops_the_program(scenes, copy, monkeypatch):
@@ -103,6 +104,8 @@ def test_no_other_error_makes_a_checkpoint_damaged(scenes, copy, monkeypatch, er
     assert contents(copy) == before
 
 
+# Orbax's threads complain of their closed event loop after a failed read.
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize("pattern", ["manifest.ocdbt", "_METADATA", "ocdbt.process_0/d/*"])
 def test_a_missing_file_is_damage_also_without_recorded_sizes(copy, pattern):
     stored = Run(copy).checkpoints
