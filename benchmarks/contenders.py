@@ -56,7 +56,9 @@ def _jax_work(job: dict[str, Any]) -> Subject:
     def predict() -> Any:
         nonlocal compiled, state
         if not compiled:
-            lower = replicas.compile(lambda p: prepare_kernels(generator, p, batch.image), state)
+            lower = replicas.compile(
+                lambda p: prepare_kernels(generator, {"params": p}, batch.image), state
+            )
             state = lower(state)
             compiled = replicas.compile(lambda v, x: generator.apply(v, x)[0], state, placed.image)
         return np.asarray(compiled(state, placed.image))

@@ -17,14 +17,16 @@ from benchmarks import timing
 from benchmarks.losses import KERNELS
 from gazegan_jax import runtime
 from gazegan_jax.evaluation.forward import Forward
+from gazegan_jax.models.network import variable_shapes
+from gazegan_jax.models.table import ARCHITECTURES
 from gazegan_jax.ops import target
 from gazegan_jax.planning.cards import CARDS
 from gazegan_jax.planning.counting import Program
 from gazegan_jax.planning.plan import described_replicas, update_and_shapes
-from gazegan_jax.training.assembly import make_canvas, make_encoder, make_generator
 from gazegan_jax.training.config import PRESETS, Config, make_config
 from gazegan_jax.training.replicas import Replicas
 
+DEFAULT_PRESETS = [next(iter(kind.presets)) for kind in ARCHITECTURES.values() if kind.presets]
 # A gradient that XLA did not recognise runs dilated, or with a whole feature map as its window.
 _DISGUISED_GRADIENT = re.compile(r"window=\{(size=([5-9]|\d\d)|[^}]*_dilate=).*__cudnn\$conv")
 
@@ -42,15 +44,14 @@ def training(config: Config, replicas: Replicas) -> Case:
 
 
 def prediction(config: Config, replicas: Replicas) -> Case:
-    model = Forward(make_generator(config), make_canvas(config), make_encoder(config))
-    batch = target.batch_a_device()
-    inputs = model.input_shapes(batch)
+    preprocessing, batch = config.preprocessing(), target.batch_a_device()
+    model, inputs = Forward(config.module(), preprocessing), preprocessing.input_shapes(batch)
 
-    def lowered(inputs: Any) -> Any:
-        params = model.generator.init(jax.random.key(0), inputs)["params"]
-        return model.lower(jax.tree.map(lambda x: x[None], params), inputs)
+    def lowered(variables: Any) -> Any:
+        return model.lower(jax.tree.map(lambda x: x[None], variables), inputs)
 
-    shapes = model.encoder_params, jax.eval_shape(lowered, inputs), model.prepared_shapes(batch)
+    members = jax.eval_shape(lowered, variable_shapes(model.generator, inputs))
+    shapes = preprocessing.params, members, preprocessing.prepared_shapes(batch)
     return Case(model.maps, replicas.replicate_shapes(shapes))
 
 
@@ -78,7 +79,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--target", choices=CARDS, default="h100")
     parser.add_argument("--devices", type=int, default=2)
-    parser.add_argument("--presets", nargs="+", choices=PRESETS, default=["paper", "dino"])
+    parser.add_argument("--presets", nargs="+", choices=PRESETS, default=DEFAULT_PRESETS)
     args = parser.parse_args()
     runtime.use_only_the_cpu()
     replicas, rows = described_replicas(CARDS[args.target], args.devices), []

@@ -24,9 +24,10 @@ from benchmarks import timing
 from gazegan_jax import load_dataset
 from gazegan_jax.data.dataset import Dataset, Example
 from gazegan_jax.data.layouts import plain
-from gazegan_jax.data.pictures import read_picture, resize_map, write_png
+from gazegan_jax.data.overlays import to_grey
+from gazegan_jax.data.pictures import read_picture, write_png
 from gazegan_jax.evaluation.center_bias import CenterBias
-from gazegan_jax.reports.overlays import to_grey
+from gazegan_jax.ops.host_resize import resize_map
 from gazegan_jax.threads import ordered_map
 
 SHARED_METRICS = ["auc", "auc_judd", "sauc", "nss", "cc", "sim", "kl"]

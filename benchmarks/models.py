@@ -14,9 +14,9 @@ from skimage import data
 
 from benchmarks.timing import measure, print_table, seconds, spread, write_json
 from gazegan_jax import runtime
-from gazegan_jax.data.pictures import resize_picture
 from gazegan_jax.evaluation.classical import MODELS, load_predictor
 from gazegan_jax.evaluation.predictor import Stimulus
+from gazegan_jax.ops.host_resize import resize_picture
 
 SIZE = (768, 1024)
 MIXED = [(600 + 17 * i, 900 + 11 * i)[:: (-1) ** i] for i in range(12)]

@@ -4,6 +4,7 @@ Each takes the prediction first and returns one float32 value per image. Maps ar
 [0, 1], the target density scaled to peak 1. A fixation map holds the weight of each pixel.
 """
 
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import jax
@@ -16,6 +17,9 @@ from gazegan_jax.ops.sums import Statistic, Sum, compute_together
 from gazegan_jax.shapes import Array
 
 _EPS = 1e-8
+
+WeightedLosses = Mapping[str, tuple[Callable[..., Array], float]]
+"""A function of (prediction, density, fixation map) to a value an image, with a weight."""
 
 
 class Weights(NamedTuple):

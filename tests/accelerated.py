@@ -8,7 +8,8 @@ import jax
 import optax
 
 from gazegan_jax import losses
-from gazegan_jax.models.gazegan import Discriminator, Generator
+from gazegan_jax.models.discriminator import Discriminator
+from gazegan_jax.models.gazegan import Generator
 from gazegan_jax.ops import target
 from gazegan_jax.training.optimiser import Optimiser
 from gazegan_jax.training.packing import unpack

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gazegan_jax.cli.flags import add_data_arguments, add_scoring_arguments
 from gazegan_jax.cli.process import add_device_arguments
+from gazegan_jax.cli.user_code import add_generator_argument, import_generator
 from gazegan_jax.errors import InputError
 from gazegan_jax.outputs import Origin, Outputs
 
@@ -28,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--csv", type=Path, metavar="FILE", help="write a row for each model and image")
     add("--html", type=Path, metavar="FILE", help="write a page of the best and worst images")
     add("--overwrite", action="store_true", help="replace files that evaluate did not write")
+    add_generator_argument(parser)
     add_device_arguments(parser, hosts=True)
 
 
@@ -52,6 +54,7 @@ def run(args: argparse.Namespace) -> None:
     outputs.check(dict.fromkeys(paths, _ORIGIN))
     results, galleries = [], {}
     options = {name: getattr(args, name) for name in ("split", "protocol", "metrics", "devices")}
+    options["generator"] = import_generator(args.generator)
     for scores, model in compare(
         dataset, args.model, args.maps, args.checkpoint, progress=True, **options
     ):

@@ -45,14 +45,15 @@ def run(args: argparse.Namespace) -> None:
     from gazegan_jax.outputs import Origin, Outputs
     from gazegan_jax.planning.plan import plan
 
-    config = make_config(**chosen_settings(args))
+    settings, code = chosen_settings(args)
+    config = make_config(**settings).with_generator(code.generator)
     paths = [path for path in (args.hlo, args.json) if path]
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError(f"{args.json}: --hlo and --json need different files")
     outputs = Outputs(args.overwrite, [*input_files(paths), *filter(None, [args.config])])
     origin = Origin("plan")
     outputs.check(dict.fromkeys(paths, origin))
-    result = plan(config, args.target)
+    result = plan(config, args.target, code.losses)
     figures = asdict(result)
     program = figures.pop("program")
     for path, text in ((args.hlo, program), (args.json, json.dumps(figures, indent=1) + "\n")):

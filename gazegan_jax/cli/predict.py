@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from gazegan_jax.cli.process import add_device_arguments
+from gazegan_jax.cli.user_code import add_generator_argument, import_generator
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--format", choices=("png", "npy"), default="png", help="png to view, npy to score")
     add("--overlay", action="store_true", help="also write each map as a heat map on its picture")
     add("--overwrite", action="store_true", help="replace other models' maps and other files")
+    add_generator_argument(parser)
     add_device_arguments(parser)
 
 
@@ -25,8 +27,9 @@ def run(args: argparse.Namespace) -> int:
     from gazegan_jax.evaluation.prediction import predict_files
     from gazegan_jax.evaluation.registry import load_model
 
+    generator = import_generator(args.generator)
     done = predict_files(
-        lambda: load_model(args.model, args.devices, args.checkpoint),
+        lambda: load_model(args.model, args.devices, args.checkpoint, generator=generator),
         args.inputs,
         args.out,
         args.format,

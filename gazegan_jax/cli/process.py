@@ -27,10 +27,12 @@ def add_device_arguments(parser: argparse.ArgumentParser, *, hosts: bool = False
 
 def _device_count(args: argparse.Namespace) -> int | None:
     """From the flag or the config file. CPU devices must be made before hosts join."""
+    count, config = getattr(args, "devices", None), getattr(args, "config", None)
+    if count is not None or not config:
+        return count
     from gazegan_jax.training.config import read_settings
 
-    count, config = getattr(args, "devices", None), getattr(args, "config", None)
-    return read_settings(config).get("devices") if count is None and config else count
+    return read_settings(config).get("devices")
 
 
 def _has_hosts(args: argparse.Namespace) -> bool:

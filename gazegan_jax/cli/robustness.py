@@ -6,6 +6,7 @@ from gazegan_jax.cli.flags import add_scoring_arguments
 from gazegan_jax.cli.process import add_device_arguments
 from gazegan_jax.cli.reporting import ReportFolder, add_report_arguments
 from gazegan_jax.cli.transform import add_transformation_arguments
+from gazegan_jax.cli.user_code import add_generator_argument, import_generator
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_transformation_arguments(parser)
     add("--metrics", nargs="+", action="extend", metavar="NAME", help="as evaluate takes them")
     add("--limit", type=int, metavar="N", help="score N pictures, spread evenly through the split")
+    add_generator_argument(parser)
     add_device_arguments(parser)
 
 
@@ -38,6 +40,7 @@ def run(args: argparse.Namespace) -> None:
         args.models,
         args.only or ["table1"],
         journal=args.out / "progress.jsonl",
+        generator=import_generator(args.generator),
         samples=True,
         progress=True,
         **{name: getattr(args, name) for name in flags},

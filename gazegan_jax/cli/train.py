@@ -2,11 +2,12 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from gazegan_jax import heap
 from gazegan_jax.cli.process import add_host_arguments
 from gazegan_jax.cli.settings import add_settings, chosen_settings
-from gazegan_jax.training.config import make_config
+from gazegan_jax.training.config import foreign_settings, make_config
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,8 +25,10 @@ def run(args: argparse.Namespace) -> None:
         from gazegan_jax.training.loop import train
         from gazegan_jax.training.run import Run
 
-    settings = chosen_settings(args)
+    settings, code = chosen_settings(args)
     if Run(args.out).checkpoints.steps():
         # The devices belong to the machine, not to the run.
-        settings = Run(args.out).config().settings() | {"devices": None} | settings
-    train(make_config(**settings), args.out)
+        stored: dict[str, Any] = Run(args.out).config(code.generator).settings() | {"devices": None}
+        foreign = foreign_settings(settings.get("generator", stored["generator"]))
+        settings = {name: x for name, x in stored.items() if name not in foreign} | settings
+    train(make_config(**settings), args.out, generator=code.generator, losses=code.losses)

@@ -1,6 +1,6 @@
 """Examples to batches. The order is a function of the seed and the step, so resuming is exact."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -8,7 +8,6 @@ import jax
 import numpy as np
 
 from gazegan_jax.data.dataset import Example
-from gazegan_jax.data.features import FeatureCache
 from gazegan_jax.data.targets import pad_points
 from gazegan_jax.threads import Item, ordered_map
 
@@ -39,13 +38,14 @@ class Records:
     Args:
         parts: For each dataset, its TFDS data source and the examples in it.
         points: The count that fixations are padded to.
+        features: Reads an example's features, for a model that takes them.
     """
 
     def __init__(
         self,
         parts: Sequence[tuple[Any, Sequence[Example]]],
         points: int,
-        features: FeatureCache | None = None,
+        features: Callable[[Example], Any] | None = None,
     ) -> None:
         self._entries = [
             (source, index, example)
@@ -67,7 +67,7 @@ class Records:
             record["image"],
             record["density"],
             *pad_points(record["fixations"].reshape(-1, 2), self._points),
-            self._features and self._features.read(example),
+            self._features and self._features(example),
         )
 
 

@@ -16,13 +16,13 @@ import tensorflow_datasets as tfds
 from PIL import Image
 from tqdm import tqdm
 
-from gazegan_jax.data.canvas import Canvas
 from gazegan_jax.data.dataset import Dataset, Example, signature
 from gazegan_jax.data.loading import load_dataset
 from gazegan_jax.data.pictures import read_picture
 from gazegan_jax.data.targets import target_density
 from gazegan_jax.errors import InputError
 from gazegan_jax.locks import cache_lock
+from gazegan_jax.ops.canvas import Canvas
 from gazegan_jax.storage import cache_dir, remove, replacing
 from gazegan_jax.threads import in_batches, ordered_map
 

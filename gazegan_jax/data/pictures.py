@@ -11,6 +11,7 @@ from PIL import ExifTags, Image
 
 from gazegan_jax.data.files import PICTURE_SUFFIXES, find_files
 from gazegan_jax.errors import InputError
+from gazegan_jax.ops.host_resize import resize_map
 from gazegan_jax.shapes import Size
 
 MAX_PIXELS = 128_000_000
@@ -146,21 +147,3 @@ def read_map_at(path: Path, size: Size) -> np.ndarray:
 def write_png(path: Path, pixels: np.ndarray) -> None:
     """Write uint8 pixels, with the compression that costs least time."""
     Image.fromarray(pixels).save(path, "PNG", compress_level=1, compress_type=zlib.Z_RLE)
-
-
-def scaled_size(size: Size, scale: float) -> Size:
-    return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
-
-
-def reduced_size(size: Size, longest_side: int) -> Size:
-    return scaled_size(size, min(longest_side / max(size), 1))
-
-
-def resize_picture(pixels: np.ndarray, size: Size) -> np.ndarray:
-    """Antialiased bicubic resizing on the host, where a new size costs no compilation."""
-    return np.asarray(Image.fromarray(pixels).resize(size[::-1], Image.Resampling.BICUBIC))
-
-
-def resize_map(values: np.ndarray, size: Size) -> np.ndarray:
-    """Antialiased bilinear resizing on the host. It keeps a map non-negative."""
-    return np.asarray(Image.fromarray(values).resize(size[::-1], Image.Resampling.BILINEAR))

@@ -3,11 +3,12 @@
 import jax
 import numpy as np
 
-from gazegan_jax.data.canvas import Canvas
 from gazegan_jax.data.dataset import Dataset, Example
-from gazegan_jax.data.pictures import read_map, resize_map
+from gazegan_jax.data.pictures import read_map
 from gazegan_jax.errors import InputError
 from gazegan_jax.ops.blur import blur_points
+from gazegan_jax.ops.canvas import Canvas
+from gazegan_jax.ops.host_resize import resize_map
 
 _CHUNK = 256
 # Any narrower, and a point between pixels would vanish.

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from gazegan_jax.data.dataset import Dataset, Example
-from gazegan_jax.data.pictures import read_map, resize_map
+from gazegan_jax.data.pictures import read_map
 from gazegan_jax.data.splits import name_hash
 from gazegan_jax.errors import InputError
 from gazegan_jax.evaluation.predictor import Predictor, Stimulus, to_density
+from gazegan_jax.ops.host_resize import resize_map
 from gazegan_jax.ops.resize import resize_matrix
 
 GRID = 48

@@ -6,7 +6,6 @@ from functools import cache
 import jax
 import numpy as np
 
-from gazegan_jax.data.pictures import resize_map, resize_picture
 from gazegan_jax.errors import InputError
 from gazegan_jax.evaluation.predictor import Predictor, Stimulus
 from gazegan_jax.models.classical import (
@@ -26,6 +25,7 @@ from gazegan_jax.models.classical import (
 )
 from gazegan_jax.models.classical.common import ClassicalModel, load_asset, unit
 from gazegan_jax.ops import compiling
+from gazegan_jax.ops.host_resize import resize_map, resize_picture
 from gazegan_jax.threads import ordered_map
 
 MODELS: dict[str, ClassicalModel] = {

@@ -21,6 +21,7 @@ def compare(
     checkpoints: Sequence[str] = (),
     *,
     devices: int | None = None,
+    generator: Any = None,
     **options: Any,
 ) -> Iterator[tuple[Scores, Predictor | None]]:
     """Each model's scores and the model itself, which `inter-observer` does not have.
@@ -29,6 +30,7 @@ def compare(
 
     Args:
         checkpoints: For each run among `models`: steps, `best`, `latest` or `all`.
+        generator: As `load_model` takes it.
         options: As `evaluate` takes them.
     """
     loaded: dict[str, Predictor] = {}
@@ -38,7 +40,7 @@ def compare(
         if source == INTER_OBSERVER:
             labels.append(source)
             continue
-        loaders = load_checkpoints(source, list(checkpoints), devices)
+        loaders = load_checkpoints(source, list(checkpoints), devices, generator)
         labels += loaders
         later |= loaders
         # One checkpoint tells what its run trained on. The others need not fill memory yet.

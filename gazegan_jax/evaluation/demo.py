@@ -4,16 +4,16 @@ from pathlib import Path
 
 import jax
 
-from gazegan_jax.data.canvas import Canvas
 from gazegan_jax.data.loading import load_dataset
+from gazegan_jax.data.overlays import overlay, side_by_side
 from gazegan_jax.data.pictures import read_picture
 from gazegan_jax.data.scenes import write_scenes
 from gazegan_jax.data.targets import target_density
 from gazegan_jax.evaluation.registry import load_model
 from gazegan_jax.evaluation.results import Scores
 from gazegan_jax.evaluation.scoring import evaluate
+from gazegan_jax.ops.canvas import Canvas
 from gazegan_jax.outputs import Origin, Outputs
-from gazegan_jax.reports.overlays import overlay, side_by_side
 from gazegan_jax.storage import check_folder, clear_scratch, replacing
 from gazegan_jax.training.config import make_config
 from gazegan_jax.training.loop import train

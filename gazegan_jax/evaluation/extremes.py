@@ -5,16 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from gazegan_jax.data.dataset import Dataset
-from gazegan_jax.data.pictures import (
-    read_map,
-    read_picture,
-    reduced_size,
-    resize_map,
-    resize_picture,
-)
+from gazegan_jax.data.pictures import read_map, read_picture
 from gazegan_jax.evaluation.metric_names import LOWER_IS_BETTER
 from gazegan_jax.evaluation.predictor import Predictor, Stimulus
 from gazegan_jax.evaluation.results import Scores
+from gazegan_jax.ops.host_resize import reduced_size, resize_map, resize_picture
 from gazegan_jax.threads import in_batches
 
 _LONGEST_SIDE = 360

@@ -6,15 +6,14 @@ from typing import Any
 
 import flax.linen as nn
 import jax
-import numpy as np
 
-from gazegan_jax.data.canvas import Canvas
-from gazegan_jax.data.encoder import Encoder
 from gazegan_jax.formulas import to_distribution
-from gazegan_jax.models.gazegan import scale_image
+from gazegan_jax.models import network
 from gazegan_jax.models.layers import prepare_kernels
+from gazegan_jax.models.preprocessing import Preprocessing
 from gazegan_jax.ops import target
 from gazegan_jax.ops.blur import blur_map
+from gazegan_jax.ops.resize import resize
 from gazegan_jax.shapes import Array
 
 
@@ -29,45 +28,29 @@ def _each_member(function: Callable[[Any], Any], stacked: Any) -> Any:
 
 @dataclass(frozen=True)
 class Forward:
-    """`members` are the parameters of an ensemble's generators, stacked along a first axis.
+    """`members` are the variables of an ensemble's generators, stacked along a first axis.
 
     Attributes:
         blur: Of the final map, in pixels of the canvas.
     """
 
     generator: nn.Module
-    canvas: Canvas
-    encoder: Encoder | None
+    preprocessing: Preprocessing
     blur: float = 0.0
-
-    @property
-    def encoder_params(self) -> Any:
-        return self.encoder.params if self.encoder else {}
-
-    def prepare(self, pixels: np.ndarray) -> Any:
-        """The host's share of the work on one picture."""
-        return (self.encoder.tokenise if self.encoder else self.canvas.place_picture)(pixels)
-
-    def prepared_shapes(self, batch: int) -> Any:
-        blank = self.prepare(np.zeros((*self.canvas.size, 3), np.uint8))
-        return jax.tree.map(lambda x: jax.ShapeDtypeStruct((batch, *x.shape), x.dtype), blank)
-
-    def _inputs(self, encoder: Any, prepared: Any) -> Any:
-        inputs = self.encoder.encode(encoder, prepared) if self.encoder else scale_image(prepared)
-        return jax.tree.map(lambda x: x.astype(np.float32), inputs)
-
-    def input_shapes(self, batch: int) -> Any:
-        """Those of what the generator takes."""
-        return jax.eval_shape(self._inputs, self.encoder_params, self.prepared_shapes(batch))
 
     def lower(self, members: Any, input_shapes: Any) -> Any:
         """The members' variables, with kernels in the form that suits inputs of these shapes."""
-        return _each_member(lambda p: prepare_kernels(self.generator, p, input_shapes), members)
+        module, mode = self.generator, network.mode(self.generator, training=False)
+        return _each_member(
+            lambda tree: prepare_kernels(module, network.to_variables(tree), input_shapes, **mode),
+            members,
+        )
 
-    def maps(self, encoder: Any, lowered: Any, prepared: Any) -> Array:
-        inputs = self._inputs(encoder, prepared)
-        maps = _each_member(lambda member: self.generator.apply(member, inputs)[0], lowered)
+    def maps(self, encoder_params: Any, lowered: Any, prepared: Any) -> Array:
+        inputs = self.preprocessing.finish(encoder_params, prepared)
+        maps = _each_member(lambda one: network.predict(self.generator, one, inputs)[0], lowered)
         saliency = maps[0] if len(maps) == 1 else to_distribution(maps).sum(0)
+        saliency = resize(saliency, self.preprocessing.canvas.size)
         if self.blur:
             saliency = jax.vmap(lambda one: blur_map(one, self.blur))(saliency)
         rescaled = self.blur or len(maps) > 1

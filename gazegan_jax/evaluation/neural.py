@@ -16,10 +16,10 @@ from flax.traverse_util import flatten_dict
 from gazegan_jax.data.batches import stack
 from gazegan_jax.evaluation.forward import Forward
 from gazegan_jax.evaluation.predictor import Predictor, Stimulus
+from gazegan_jax.models.network import variable_shapes
 from gazegan_jax.ops import target
 from gazegan_jax.shapes import Size
 from gazegan_jax.threads import ordered_map
-from gazegan_jax.training.assembly import make_canvas, make_encoder, make_generator
 from gazegan_jax.training.checkpoints import Checkpoints, checksum
 from gazegan_jax.training.replicas import Replicas
 from gazegan_jax.training.weights import SHIPPED, Weights, load_weights
@@ -37,7 +37,7 @@ class NeuralPredictor(Predictor):
     """A CPU takes one picture at a time. An accelerator takes batches, if there are enough.
 
     Args:
-        generator: The module that was given to `train`, if it was not the config's.
+        generator: The module that was given to `train`, if it was the user's own.
     """
 
     def __init__(
@@ -46,14 +46,13 @@ class NeuralPredictor(Predictor):
         self.name, self.trained_on = weights.source, weights.trained_on
         self.validated_on, self.step = weights.validated_on, weights.step
         self.weights_hash = _hash(weights)
-        config, encoder = weights.config, make_encoder(weights.config, weights.encoder)
-        generator = generator or make_generator(config)
-        self._model = model = Forward(generator, make_canvas(config), encoder, weights.blur)
+        config = weights.config_with(generator)
+        self._preprocessing = preprocessing = config.preprocessing(weights.encoder)
+        self._model = Forward(config.module(), preprocessing, weights.blur)
         self._replicas = replicas = Replicas(devices, alone=True)
-        expected = jax.eval_shape(generator.init, jax.random.key(0), model.input_shapes(1))
-        weights.check_against(expected["params"])
+        weights.check_against(variable_shapes(self._model.generator, preprocessing.input_shapes(1)))
         stacked = jax.tree.map(lambda *x: np.stack(x), weights.params, *weights.others)
-        self._members, self._encoder = replicas.replicate((stacked, model.encoder_params))
+        self._members, self._encoder = replicas.replicate((stacked, preprocessing.params))
         self._batch = target.batch_a_device()
         self._programs: dict[int, Callable[[Any], jax.Array]] = {}
         self._compiling = threading.Lock()
@@ -66,16 +65,16 @@ class NeuralPredictor(Predictor):
         with self._compiling:
             if batch not in self._programs:
                 model, replicas = self._model, self._replicas
-                lower = partial(model.lower, input_shapes=model.input_shapes(batch))
+                lower = partial(model.lower, input_shapes=self._preprocessing.input_shapes(batch))
                 variables = self._encoder, replicas.compile(lower, self._members)(self._members)
-                shapes = replicas.replicate_shapes(model.prepared_shapes(batch))
+                shapes = replicas.replicate_shapes(self._preprocessing.prepared_shapes(batch))
                 compiled = replicas.compile(model.maps, *variables, shapes)
                 self._programs[batch] = partial(compiled, *variables)
             return self._programs[batch]
 
     def prepare(self, pixels: np.ndarray) -> Any:
         """The host's share of the work on one picture."""
-        return self._model.prepare(pixels)
+        return self._preprocessing.prepare(pixels)
 
     def place(self, prepared: list[Any], batch: int = 1) -> Any:
         """Put up to `batch` prepared pictures on each device."""
@@ -106,14 +105,20 @@ class NeuralPredictor(Predictor):
                 yield from zip(chain.from_iterable(np.asarray(maps)), sizes, strict=False)
 
     def maps(self, stimuli: Iterable[Stimulus]) -> Iterator[np.ndarray]:
-        restore = self._model.canvas.restore
+        restore = self._preprocessing.canvas.restore
         return ordered_map(lambda pair: restore(*pair), self._canvas_maps(stimuli))
 
 
 def load_predictor(
-    source: str | Path, checkpoint: str | int = "best", devices: int | None = None
+    source: str | Path,
+    checkpoint: str | int = "best",
+    devices: int | None = None,
+    generator: nn.Module | None = None,
 ) -> NeuralPredictor:
-    return NeuralPredictor(load_weights(source, checkpoint), devices)
+    """`generator` is used only if the weights are those of a user's module."""
+    weights = load_weights(source, checkpoint)
+    needed = generator and (weights.user_generator or not weights.fit_their_config())
+    return NeuralPredictor(weights, devices, generator if needed else None)
 
 
 def checkpoint_steps(run: Path) -> list[int]:

@@ -16,11 +16,11 @@ from gazegan_jax.data import unsupported
 from gazegan_jax.data.contents import dataset_files, stimuli_among
 from gazegan_jax.data.downloads import locate
 from gazegan_jax.data.files import name_below
+from gazegan_jax.data.overlays import overlay, to_grey
 from gazegan_jax.data.pictures import find_pictures, picture_size, read_picture, write_png
 from gazegan_jax.errors import InputError
 from gazegan_jax.evaluation.predictor import Predictor, Stimulus, to_density
 from gazegan_jax.outputs import Origin, Outputs
-from gazegan_jax.reports.overlays import overlay, to_grey
 from gazegan_jax.shapes import Size
 from gazegan_jax.storage import check_folder, real_path
 from gazegan_jax.threads import in_batches, ordered_map

@@ -5,6 +5,7 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from gazegan_jax import heap
 from gazegan_jax.errors import InputError
@@ -46,12 +47,15 @@ def load_model(
     name_or_path: str | Path = DEFAULT_MODEL,
     devices: int | None = None,
     checkpoint: str | int | None = None,
+    *,
+    generator: Any = None,
 ) -> Predictor:
     """A model by its name in `list_models`, a run folder or a `.safetensors` file.
 
     Args:
         devices: How many devices a neural model spreads over; by default, all.
         checkpoint: For a run folder: `best` (the default), `latest` or a step.
+        generator: Your own module, for a run or file that was trained with it.
     """
     heap.open_gaps()
     name, path = str(name_or_path).lower().replace("centre", "center"), Path(name_or_path)
@@ -74,19 +78,20 @@ def load_model(
             names = ", ".join(model["name"] for model in list_models())
             raise InputError(f"{name_or_path}: not a run folder, nor one of the models {names}")
     return _family("neural").load_predictor(
-        path, "best" if checkpoint is None else checkpoint, devices
+        path, "best" if checkpoint is None else checkpoint, devices, generator
     )
 
 
 def load_checkpoints(
-    run: str | Path, checkpoints: list[str], devices: int | None = None
+    run: str | Path, checkpoints: list[str], devices: int | None = None, generator: Any = None
 ) -> dict[str, Callable[[], Predictor]]:
     """A loader for each chosen checkpoint by label, so that one is in memory at a time."""
+    load = partial(load_model, run, devices, generator=generator)
     if not (checkpoints and Path(run).is_dir()):
-        return {str(run): lambda: load_model(run, devices)}
+        return {str(run): load}
     chosen: list[str | int] = []
     for choice in checkpoints:
         chosen += _family("neural").checkpoint_steps(Path(run)) if choice == "all" else [choice]
     if not chosen:
         raise InputError(f"{run}: it holds no checkpoints")
-    return {f"{run}@{step}": partial(load_model, run, devices, step) for step in chosen}
+    return {f"{run}@{step}": partial(load, step) for step in chosen}

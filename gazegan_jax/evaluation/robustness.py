@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -13,7 +15,6 @@ from tqdm import tqdm
 from gazegan_jax.data.dataset import Dataset, Example
 from gazegan_jax.data.groups import Group, transformation_groups
 from gazegan_jax.data.loading import load_dataset
-from gazegan_jax.data.pictures import reduced_size, resize_map, resize_picture
 from gazegan_jax.errors import InputError
 from gazegan_jax.evaluation.conditions import Condition, Gaze, MovedCondition
 from gazegan_jax.evaluation.journal import Journal, digest
@@ -23,6 +24,7 @@ from gazegan_jax.evaluation.registry import load_model
 from gazegan_jax.evaluation.results import Scores
 from gazegan_jax.evaluation.scoring import choose_examples, flattery
 from gazegan_jax.evaluation.statistics import Estimate, mean_over_versions
+from gazegan_jax.ops.host_resize import reduced_size, resize_map, resize_picture
 from gazegan_jax.threads import in_batches, ordered_map
 from gazegan_jax.transforms.catalogue import resolve_names
 from gazegan_jax.transforms.transformer import Transformer
@@ -82,7 +84,9 @@ def _negated(estimate: Estimate) -> Estimate:
     return Estimate(0 - mean, high and -high, low and -low)
 
 
-def _load(models: Models, dataset: Dataset, devices: int | None) -> dict[str, Predictor]:
+def _load(
+    models: Models, dataset: Dataset, devices: int | None, generator: Any
+) -> dict[str, Predictor]:
     if isinstance(models, str | Path | Predictor):
         models = [models]
     if not isinstance(models, Mapping):
@@ -92,8 +96,9 @@ def _load(models: Models, dataset: Dataset, devices: int | None) -> dict[str, Pr
         models = dict(zip(labels, models, strict=True))
     if not models:
         raise InputError("name at least one model")
+    load = partial(load_model, devices=devices, generator=generator)
     return {
-        label: (m if isinstance(m, Predictor) else load_model(m, devices)).fitted_to(dataset)
+        label: (m if isinstance(m, Predictor) else load(m)).fitted_to(dataset)
         for label, m in models.items()
     }
 
@@ -163,6 +168,7 @@ def robustness(
     limit: int | None = None,
     seed: int = 0,
     devices: int | None = None,
+    generator: Any = None,
     journal: Path | None = None,
     samples: bool = False,
     progress: bool = False,
@@ -177,6 +183,7 @@ def robustness(
         transformations: As `transforms.select` takes them. Reference is always included.
         split: As `evaluate` takes it, as are `protocol` and `metrics`.
         limit: Score only this many pictures, spread evenly through the split.
+        generator: As `load_model` takes it.
         journal: A file that keeps scores as they are made, and from which a rerun goes on.
         samples: Also keep one picture of each transformation, with the maps of it.
     """
@@ -186,7 +193,7 @@ def robustness(
     dataset = dataset if isinstance(dataset, Dataset) else load_dataset(dataset)
     groups, kept = transformation_groups(dataset), Journal(journal)
     reference = groups["Reference"].dataset
-    predictors = _load(models, reference, devices)
+    predictors = _load(models, reference, devices, generator)
     trained_on = frozenset().union(*(model.trained_on for model in predictors.values()))
     split, examples, left_out = choose_examples(reference, split, trained_on)
     if not examples:

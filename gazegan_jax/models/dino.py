@@ -1,13 +1,18 @@
 """A GazeGAN decoder on frozen DINOv2 features. Its map is a density, scaled to peak 1."""
 
 from collections.abc import Collection
-from typing import Literal
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from gazegan_jax.errors import InputError
+from gazegan_jax.models.architecture import Architecture
+from gazegan_jax.models.dino_encoder import DEFAULT_ENCODER, DinoEncoder, find_encoder
+from gazegan_jax.models.discriminator import Discriminator
 from gazegan_jax.models.layers import (
     Block,
     CenterSurround,
@@ -16,7 +21,10 @@ from gazegan_jax.models.layers import (
     Refinement,
     size_of,
 )
+from gazegan_jax.ops import target
+from gazegan_jax.ops.canvas import Canvas
 from gazegan_jax.ops.resize import apply_separable, resize
+from gazegan_jax.settings import setting
 from gazegan_jax.shapes import Array, Size
 
 Part = Literal["scales", "csc", "refinement", "center-bias", "blur"]
@@ -95,3 +103,58 @@ class DinoDecoder(nn.Module):
             sigma = _INITIAL_BLUR * jnp.exp(self.param("log_blur", nn.initializers.zeros, ()))
             density = apply_separable(density, *(_blur_matrix(length, sigma) for length in size))
         return (density / density.max((1, 2), keepdims=True),)
+
+
+@dataclass(frozen=True)
+class Dino(Architecture):
+    width: int = setting(64, "channels of the decoder's narrowest layers", least=1)
+    encoder: str | None = setting(
+        None,
+        f"DINOv2 weights, by name or folder; by default GAZEGAN_ENCODER, else {DEFAULT_ENCODER}",
+        may_change=True,
+    )
+    parts: tuple[Part, ...] = setting(
+        ("scales", "csc", "center-bias", "blur"), "the optional parts of the decoder to include"
+    )
+    dropout: float = setting(0.0, "share of the feature channels dropped", least=0, below=1)
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "dino": {
+            "width": 32,
+            "dropout": 0.3,
+            "weight_decay": 0.05,
+            "nss_weight": 25,
+            "size": (96, 128),
+            "steps": 3500,
+            "decay_steps": 3500,
+            "batch": 4,
+            "learning_rate": 1e-3,
+            "beta1": 0.9,
+            "augment": ("Reference", "Mirroring"),
+            "l1_weight": 0,
+            "acs_weight": 0,
+            "adversarial_weight": 0,
+        }
+    }
+
+    def module(self, numerics: Numerics) -> nn.Module:
+        return DinoDecoder(self.width, self.parts, numerics)
+
+    def canvas(self, size: Size) -> Canvas:
+        if any(side % 8 for side in size):
+            raise InputError(f"the size of a dino model is a multiple of 8, not {size}")
+        return Canvas(size, stretch=True)
+
+    def discriminator(self, numerics: Numerics) -> nn.Module:
+        return Discriminator(self.width, numerics)
+
+    @property
+    def reads_features(self) -> bool:
+        return True
+
+    @property
+    def feature_dropout(self) -> float:
+        return self.dropout
+
+    def load_encoder(self, size: Size, numerics: Numerics, trained_with: str | None) -> DinoEncoder:
+        dtype = "float32" if target.is_cpu() else numerics.dtype
+        return find_encoder(self.encoder, feature_grids(size, self.parts), dtype, trained_with)

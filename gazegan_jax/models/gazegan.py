@@ -1,14 +1,17 @@
-"""The generators and discriminators of Che et al., section V.
+"""The generators of Che et al., section V.
 
 Images are (batch, H, W, 3) in [-1, 1], of any size. A generator returns a tuple of maps in [0, 1],
 (batch, H, W) first and each further one half as large.
 """
 
-from typing import Literal
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
 
 import flax.linen as nn
 import jax.numpy as jnp
 
+from gazegan_jax.models.architecture import Architecture
+from gazegan_jax.models.discriminator import Discriminator
 from gazegan_jax.models.layers import (
     Block,
     CenterSurround,
@@ -18,15 +21,11 @@ from gazegan_jax.models.layers import (
     size_of,
 )
 from gazegan_jax.ops.pool import average_pool
+from gazegan_jax.settings import setting
 from gazegan_jax.shapes import Array
 
 Variant = Literal["V1", "V2", "V3", "V4"]
 """V1 is a plain U-Net, V2 adds refinement, V3 the CSC and V4 the second scale."""
-
-
-def scale_image(pixels: Array) -> Array:
-    """Pixels of 0 to 255 as the models take them."""
-    return pixels / 127.5 - 1
 
 
 class UNet(nn.Module):
@@ -94,18 +93,33 @@ class Generator(nn.Module):
         return local(image, context)[0], coarse
 
 
-class Discriminator(nn.Module):
-    """One float32 logit a patch: whether a map is real gaze on this image."""
+@dataclass(frozen=True)
+class GazeGAN(Architecture):
+    variant: Variant = setting(
+        "V4", "V1 is a U-Net; V2 adds refinement, V3 centre-surround links and V4 a second scale"
+    )
+    width: int = setting(64, "channels of the first layer", least=1)
+    levels: int = setting(8, "encoder layers of the U-Net", least=3, below=13)
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "paper": {},
+        "small": {
+            "width": 16,
+            "size": (240, 320),
+            "steps": 10_000,
+            "augment": ("Reference", "Mirroring"),
+        },
+        "tiny": {
+            "width": 8,
+            "levels": 5,
+            "size": (48, 64),
+            "steps": 600,
+            "learning_rate": 2e-3,
+            "augment": ("none",),
+        },
+    }
 
-    width: int = 64
-    numerics: Numerics = Numerics()
+    def module(self, numerics: Numerics) -> nn.Module:
+        return Generator(self.width, self.levels, self.variant, numerics)
 
-    @nn.compact
-    def __call__(self, image: Array, saliency: Array) -> Array:
-        """`saliency` may hold several batches of maps, one after another, for the same images."""
-        first = Block(self.width, self.numerics, normalise=False, name="layer1")
-        x = first(saliency[..., None], given=image)
-        for level in range(1, 4):
-            x = Block(self.width * 2**level, self.numerics, name=f"layer{level + 1}")(x)
-        logits = Block(1, self.numerics, stride=1, slope=1, normalise=False, name="layer5")(x)
-        return logits[..., 0].astype(jnp.float32)
+    def discriminator(self, numerics: Numerics) -> nn.Module:
+        return Discriminator(self.width, numerics)

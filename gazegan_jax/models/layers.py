@@ -28,16 +28,16 @@ class Numerics:
     lowering: conv.Lowering = "auto"
 
 
-def prepare_kernels(module: nn.Module, params: Any, inputs: Any) -> Any:
+def prepare_kernels(module: nn.Module, variables: Any, inputs: Any, **options: Any) -> Any:
     """Variables for `apply`, with each `Conv`'s kernel moved to `PREPARED`.
 
-    `inputs` gives only shapes.
+    `inputs` gives only shapes, and `options` are further arguments of the module.
     """
     zeros = jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), inputs)
-    prepared: Any = module.apply({"params": params}, zeros, mutable=PREPARED)[1]
+    prepared: Any = module.apply(variables, zeros, mutable=PREPARED, **options)[1]
     moved = {(*path[1:-1], "kernel") for path in flatten_dict(prepared)}
-    rest = {path: x for path, x in flatten_dict(params).items() if path not in moved}
-    return {"params": unflatten_dict(rest), **prepared}
+    rest = {path: x for path, x in flatten_dict(variables["params"]).items() if path not in moved}
+    return {**variables, "params": unflatten_dict(rest), **prepared}
 
 
 class Conv(nn.Module):

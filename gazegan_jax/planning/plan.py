@@ -10,10 +10,11 @@ from jax.experimental import topologies
 
 from gazegan_jax.data.batches import POINTS_ROUNDING, Record
 from gazegan_jax.errors import InputError
+from gazegan_jax.losses import WeightedLosses
 from gazegan_jax.ops import target
 from gazegan_jax.planning.cards import CARDS, Card
 from gazegan_jax.planning.counting import Program, multiplications
-from gazegan_jax.training.assembly import make_canvas, make_encoder, make_learner
+from gazegan_jax.training.assembly import make_learner
 from gazegan_jax.training.config import Config
 from gazegan_jax.training.feed import Feed
 from gazegan_jax.training.replicas import Replicas
@@ -69,22 +70,27 @@ def described_replicas(card: Card, count: int) -> Replicas:
 
 
 def _record_shapes(config: Config, examples: int) -> Record:
-    size, encoder = make_canvas(config).size, make_encoder(config)
-    image = np.zeros((*size, 3), np.uint8)
+    preprocessing = config.preprocessing()
+    size, encoder, features = preprocessing.canvas.size, preprocessing.encoder, None
+    if encoder:
+        stacked = jax.eval_shape(encoder.encode, encoder.params, preprocessing.prepared_shapes(1))
+        features = jax.tree.map(lambda x: np.zeros(x.shape[1:], x.dtype), stacked)
     one = Record(
         np.uint32(0),
-        image,
+        np.zeros((*size, 3), np.uint8),
         np.zeros(size, np.uint16),
         np.zeros((POINTS_ROUNDING, 2), np.float32),
         np.zeros(POINTS_ROUNDING, np.float32),
-        encoder and jax.eval_shape(encoder.encode, encoder.params, encoder.tokenise(image)),
+        features,
     )
     return jax.tree.map(lambda x: jax.ShapeDtypeStruct((examples, *x.shape), x.dtype), one)
 
 
-def update_and_shapes(config: Config, replicas: Replicas) -> tuple[Update, tuple[Any, ...]]:
+def update_and_shapes(
+    config: Config, replicas: Replicas, losses: WeightedLosses | None = None
+) -> tuple[Update, tuple[Any, ...]]:
     """The step that `train` would compile for the target platform, and its arguments' shapes."""
-    devices, learner = len(replicas.devices), make_learner(config)
+    devices, learner = len(replicas.devices), make_learner(config, losses)
     record = _record_shapes(config, settled_batch(config, devices) // devices)
 
     def start(key: jax.Array, record: Record) -> Any:
@@ -96,7 +102,7 @@ def update_and_shapes(config: Config, replicas: Replicas) -> tuple[Update, tuple
     return Update(learner, Feed.from_config(config)), replicas.replicate_shapes(arguments)
 
 
-def plan(config: Config, card_name: str = "h100") -> Plan:
+def plan(config: Config, card_name: str = "h100", losses: WeightedLosses | None = None) -> Plan:
     """The cost of one step on `config.devices` cards, by default one. It reads no data."""
     if card_name not in CARDS:
         raise InputError(f"the target is one of {', '.join(CARDS)}, not {card_name!r}")
@@ -104,7 +110,7 @@ def plan(config: Config, card_name: str = "h100") -> Plan:
     batch = settled_batch(config, devices)
     replicas = described_replicas(card, devices)
     with target.compiling_for("gpu"):
-        update, arguments = update_and_shapes(config, replicas)
+        update, arguments = update_and_shapes(config, replicas, losses)
         compiled = replicas.compile(update, *arguments, donate=(0,))
         flops = 2 * multiplications(jax.make_jaxpr(replicas.mapped(update))(*arguments).jaxpr)
     text, memory = compiled.as_text(), compiled.memory_analysis()

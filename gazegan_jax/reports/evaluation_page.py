@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from PIL import Image, ImageDraw
 
+from gazegan_jax.data.overlays import overlay
 from gazegan_jax.evaluation.extremes import Exhibit
 from gazegan_jax.evaluation.results import Scores
 from gazegan_jax.reports import tables
-from gazegan_jax.reports.overlays import overlay
 from gazegan_jax.reports.pages import render
 
 _MOST_DOTS = 400

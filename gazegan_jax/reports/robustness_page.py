@@ -2,11 +2,11 @@
 
 from functools import cache
 
+from gazegan_jax.data.overlays import overlay
 from gazegan_jax.evaluation.metric_names import LOWER_IS_BETTER
 from gazegan_jax.evaluation.robustness import Robustness
 from gazegan_jax.evaluation.statistics import Estimate
 from gazegan_jax.reports import plots
-from gazegan_jax.reports.overlays import overlay
 from gazegan_jax.reports.pages import render
 from gazegan_jax.reports.tables import Table, format_estimate, format_table, remarks, to_csv
 

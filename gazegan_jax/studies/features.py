@@ -12,14 +12,14 @@ from scipy import ndimage
 from tqdm import tqdm
 
 from gazegan_jax import metrics
-from gazegan_jax.data.pictures import read_picture, resize_map
+from gazegan_jax.data.overlays import overlay, side_by_side
+from gazegan_jax.data.pictures import read_picture
 from gazegan_jax.errors import InputError
 from gazegan_jax.evaluation.statistics import paired_differences, summarise
-from gazegan_jax.models.gazegan import scale_image
-from gazegan_jax.reports.overlays import overlay, side_by_side
+from gazegan_jax.models.preprocessing import scale_image
+from gazegan_jax.ops.host_resize import resize_map
 from gazegan_jax.shapes import Array
 from gazegan_jax.studies.study import Arms, Findings, Study
-from gazegan_jax.training.assembly import make_canvas, make_generator
 from gazegan_jax.transforms.transformer import Transformer
 
 _LAYER = 4
@@ -52,7 +52,7 @@ def probe(generator: nn.Module, params: Any, pixels: Array) -> dict[str, Array]:
 
 def _viewer(study: Study, changes: Any) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
     weights = study.weights(**changes)
-    compiled = jax.jit(partial(probe, make_generator(weights.config)))
+    compiled = jax.jit(partial(probe, weights.config.module()))
     params = jax.device_put(weights.params)
 
     def view(pixels: np.ndarray) -> dict[str, np.ndarray]:
@@ -69,12 +69,12 @@ def feature_study(study: Study, arms: Arms, distortions: Sequence[str]) -> Findi
     A sheet has a row for each picture and distortion: the picture, then each arm's feature,
     gradient and map. The distortions must leave things where they are.
     """
-    if study.config.generator != "gazegan" or study.config.levels <= _LAYER:
+    if study.config.settings().get("levels", 0) <= _LAYER:
         raise InputError("feature pictures need a GazeGAN preset with five levels or more")
     viewers = {label: _viewer(study, changes) for label, changes in arms.items()}
     split, examples = study.held_out(study.weights().trained_on)
     transformer = Transformer(["Reference", *distortions], sizes=(e.size for e in examples))
-    canvas, sheet = make_canvas(study.config), []
+    canvas, sheet = study.config.canvas(), []
     scores: dict[str, dict[str, dict[str, float]]] = {label: {} for label in arms}
     bar = tqdm(examples, unit="image", disable=not study.progress, leave=False, delay=1)
     for index, example in enumerate(bar):

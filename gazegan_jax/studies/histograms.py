@@ -8,12 +8,12 @@ import numpy as np
 from scipy import stats
 
 from gazegan_jax import losses, metrics
-from gazegan_jax.data.pictures import resize_map
 from gazegan_jax.errors import InputError
 from gazegan_jax.evaluation.predictor import Stimulus
 from gazegan_jax.evaluation.scorer import Scorer
 from gazegan_jax.evaluation.statistics import RESAMPLES, Estimate
 from gazegan_jax.metrics.conventions import min_max
+from gazegan_jax.ops.host_resize import resize_map
 from gazegan_jax.reports import plots
 from gazegan_jax.shapes import Array
 from gazegan_jax.studies.study import Findings, Study

@@ -1,7 +1,7 @@
 """Runs that differ from one baseline, kept in one folder so that experiments share them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -61,9 +61,11 @@ class Study:
 
     def run(self, **changes: Any) -> Path:
         """The folder of the baseline with these changes, trained if it has not been."""
-        config = replace(self.config, **changes)
-        own = {name: getattr(config, name) for name in sorted(changes)}
-        differences = {name: x for name, x in own.items() if x != getattr(self.config, name)}
+        config = self.config.changed(**changes)
+        own, baseline = config.settings(), self.config.settings()
+        differences = {
+            name: own.get(name) for name in sorted(changes) if own.get(name) != baseline.get(name)
+        }
         folder = self.out / f"{config.preset}-{self.config.steps}" / _folder_name(differences)
         return train(config, folder, progress=self.progress)
 

@@ -1,85 +1,68 @@
-"""From a config to the modules, optimisers and encoder that it describes."""
+"""From a config to the optimisers and the learner that it describes."""
 
-import os
+from collections.abc import Callable
 
-import flax.linen as nn
 import jax
 import optax
 
 from gazegan_jax import losses
-from gazegan_jax.data.canvas import Canvas
-from gazegan_jax.data.encoder import Encoder
 from gazegan_jax.errors import InputError
-from gazegan_jax.models.dino import DinoDecoder, feature_grids
-from gazegan_jax.models.gazegan import Discriminator, Generator
-from gazegan_jax.models.layers import Numerics
-from gazegan_jax.ops import target
-from gazegan_jax.training.config import DEFAULT_ENCODER, Config
+from gazegan_jax.training.config import Config
 from gazegan_jax.training.optimiser import Optimiser
 from gazegan_jax.training.shares import AXIS
 from gazegan_jax.training.step import Learner
 
 _WARM_UP_SHARE = 0.02
+# From the momentum to each update rule. Every one starts from a state of zeros.
+_RULES: dict[str, Callable[[float], optax.GradientTransformation]] = {
+    "adam": optax.scale_by_adam,
+    "sgd": optax.trace,
+    "nesterov": lambda momentum: optax.trace(momentum, nesterov=True),
+    "rmsprop": lambda _: optax.scale_by_rms(),
+    "adagrad": lambda _: optax.scale_by_rss(0),
+}
 
 
-def make_canvas(config: Config) -> Canvas:
-    return Canvas((config.size[0], config.size[1]), stretch=config.generator == "dino")
+def _learning_rate(config: Config) -> optax.ScalarOrSchedule:
+    peak, steps = config.learning_rate, config.decay_steps
+    if not (steps or config.inverse_decay):
+        return peak
+    schedule = optax.constant_schedule(peak)
+    if steps:
+        warm_up = int(_WARM_UP_SHARE * steps)
+        schedule = optax.warmup_cosine_decay_schedule(0, peak, warm_up, steps, peak / 100)
+    return lambda step: schedule(step) / (1 + config.inverse_decay * step)
 
 
-def make_encoder(config: Config, trained_with: str | None = None) -> Encoder | None:
-    """The config's encoder. A trained model takes only the one with the fingerprint it recorded."""
-    if config.generator != "dino":
-        return None
-    grids = feature_grids(make_canvas(config).size, config.parts)
-    dtype = "float32" if target.is_cpu() else _numerics(config).dtype
-    copy = os.environ.get("GAZEGAN_ENCODER")
-    if trained_with is None:
-        return Encoder(config.encoder or copy or DEFAULT_ENCODER, grids, dtype).whole()
-    # The place that a model recorded may be gone, so a copy is tried first.
-    sources = [source for source in (copy, config.encoder) if source] or [DEFAULT_ENCODER]
-    for encoder in (Encoder(source, grids, dtype) for source in sources):
-        if encoder.has_fingerprint(trained_with):
-            return encoder
-    raise InputError(f"{sources[-1]}: the model was trained on another encoder's features")
-
-
-def _numerics(config: Config) -> Numerics:
-    dtype = target.natural_dtype() if config.dtype == "auto" else config.dtype
-    return Numerics(dtype, config.lowering)
-
-
-def make_generator(config: Config) -> nn.Module:
-    if config.generator == "dino":
-        return DinoDecoder(config.width, config.parts, _numerics(config))
-    return Generator(config.width, config.levels, config.variant, _numerics(config))
-
-
-def _adam(config: Config, weight_decay: float) -> optax.GradientTransformation:
-    rate: optax.ScalarOrSchedule = config.learning_rate
-    if config.decay_steps:
-        warm_up = int(_WARM_UP_SHARE * config.decay_steps)
-        peak = config.learning_rate
-        rate = optax.warmup_cosine_decay_schedule(0, peak, warm_up, config.decay_steps, peak / 100)
-    if not weight_decay:
-        return optax.adam(rate, config.beta1)
-    return optax.adamw(
-        rate,
-        config.beta1,
-        weight_decay=weight_decay,
-        mask=lambda params: jax.tree.map(lambda x: x.ndim > 1, params),
+def _transformation(config: Config, weight_decay: float) -> optax.GradientTransformation:
+    kernels_only = optax.add_decayed_weights(
+        weight_decay, mask=lambda params: jax.tree.map(lambda x: x.ndim > 1, params)
+    )
+    return optax.chain(
+        _RULES[config.optimiser](config.beta1),
+        kernels_only if weight_decay else optax.identity(),
+        optax.scale_by_learning_rate(_learning_rate(config)),
     )
 
 
-def make_learner(config: Config, generator: nn.Module | None = None) -> Learner:
-    numerics = _numerics(config)
-    kernel_dtype = "float32" if generator else numerics.dtype  # A user's module chooses its own.
+def make_learner(config: Config, user_losses: losses.WeightedLosses | None = None) -> Learner:
+    architecture, numerics = config.architecture, config.numerics()
+    kernel_dtype = numerics.dtype if architecture.uses_numerics else "float32"
+    weights = losses.Weights(
+        *(getattr(config, f"{name}_weight") for name in losses.Weights._fields)
+    )
+    further = {**architecture.losses(), **(user_losses or {})}
+    if not (any(weights) or config.adversarial_weight or further):
+        raise InputError("every loss is switched off")
+    generator_rule = _transformation(config, config.weight_decay)
     return Learner(
-        generator or make_generator(config),
-        Discriminator(config.width, numerics),
-        Optimiser(_adam(config, config.weight_decay), config.freeze, kernel_dtype),
-        Optimiser(_adam(config, 0), kernel_dtype=numerics.dtype),
-        losses.Weights(*(getattr(config, f"{name}_weight") for name in losses.Weights._fields)),
+        config.module(),
+        architecture.discriminator(numerics),
+        Optimiser(generator_rule, config.freeze, kernel_dtype, config.rate_factors()),
+        Optimiser(_transformation(config, 0), kernel_dtype=numerics.dtype),
+        weights,
         config.adversarial_weight,
         config.accumulate,
         AXIS,
+        further,
     )

@@ -9,10 +9,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from tqdm import tqdm
 
 from gazegan_jax.data.dataset import Example
-from gazegan_jax.data.pictures import read_picture, resize_picture
+from gazegan_jax.data.pictures import read_picture
 from gazegan_jax.models.classical import aim, judd, sparse_rarity
 from gazegan_jax.models.classical.common import ClassicalModel
 from gazegan_jax.ops import compiling
+from gazegan_jax.ops.host_resize import resize_picture
 from gazegan_jax.ops.lasso import lasso
 from gazegan_jax.shapes import Array
 

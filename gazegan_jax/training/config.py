@@ -1,195 +1,257 @@
-"""Every setting of a run, and the presets. It imports nothing heavy: the flags come from here."""
+"""Every setting of a run, and the presets."""
 
-import math
 import tomllib
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, replace
 from pathlib import Path
-from types import UnionType
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, Self
+
+import flax.linen as nn
 
 from gazegan_jax.errors import InputError
+from gazegan_jax.models.architecture import Architecture
+from gazegan_jax.models.custom import Custom
+from gazegan_jax.models.layers import Numerics
+from gazegan_jax.models.preprocessing import Preprocessing
+from gazegan_jax.models.table import ARCHITECTURES
+from gazegan_jax.ops import target
+from gazegan_jax.ops.canvas import Canvas
+from gazegan_jax.settings import check_settings, setting, settings_of
 
 MAX_SIDE = 4096
-DEFAULT_ENCODER = "facebook/dinov2-small"
-_OWN_SETTINGS = {"gazegan": ("variant", "levels"), "dino": ("encoder", "parts", "dropout")}
-
-
-def _setting(default: Any, doc: str, *, least: float | None = None, free: bool = False) -> Any:
-    """A field. One that is `free` may change when a run is resumed."""
-    return field(default=default, metadata={"doc": doc, "least": least, "free": free})
+PRESETS: dict[str, dict[str, Any]] = {
+    preset: {"generator": name, **recipe}
+    for name, architecture in ARCHITECTURES.items()
+    for preset, recipe in architecture.presets.items()
+}
+FINE_TUNE = "fine-tune"
+"""The preset that `init_from` brings by default: the architecture's own, with these changes."""
+_FINE_TUNING = {
+    "steps": 200,
+    "decay_steps": 200,
+    "batch": None,
+    "checkpoint_every": 20,
+    "augment": ("Reference", "Mirroring"),
+    "adversarial_weight": 0,  # Weights come without their discriminators.
+}
+_FINE_TUNING_RATE = 0.25
 
 
 @dataclass(frozen=True)
-class Config:
-    """The defaults are the paper's recipe. Make one with `make_config`."""
+class ModelConfig:
+    """The settings that a trained model needs in order to predict."""
 
-    preset: str = _setting("paper", "the settings to start from")
-    data: tuple[str, ...] = _setting((), "dataset folders, or names of public sets", free=True)
-    sigma: float | None = _setting(None, "blur of the target in the pictures' pixels", least=1e-3)
-    steps: int = _setting(100_000, "steps in all, earlier ones included", least=1, free=True)
-    batch: int | None = _setting(None, "the global batch; by default, one image a device", least=1)
-    seed: int = _setting(0, "seeds the weights, the data order and augmentation", least=0)
-    augment: tuple[str, ...] = _setting(("valid",), "none, valid, invalid, or names of Table I")
-    zoom: float = _setting(0.0, "random scaling and shifting, as a share of the size", least=0)
-
-    generator: Literal["gazegan", "dino"] = _setting("gazegan", "the model")
-    variant: Literal["V1", "V2", "V3", "V4"] = _setting(
-        "V4", "V1 is a U-Net; V2 adds refinement, V3 the CSC and V4 a second scale"
+    architecture: Architecture
+    size: tuple[int, ...] = setting((480, 640), "rows and columns of the model's input", least=16)
+    dtype: Literal["auto", "float32", "bfloat16"] = setting(
+        "auto", "precision of the convolutions; auto is float32 on a CPU and bfloat16 elsewhere"
     )
-    width: int = _setting(64, "channels of the first layer", least=1)
-    levels: int = _setting(8, "encoder layers of the U-Net", least=3)
-    size: tuple[int, ...] = _setting((480, 640), "rows and columns of the model's canvas", least=16)
-    encoder: str | None = _setting(
-        None, f"dino: a name or a folder; else GAZEGAN_ENCODER, else {DEFAULT_ENCODER}", free=True
-    )
-    parts: tuple[Literal["scales", "csc", "refinement", "center-bias", "blur"], ...] = _setting(
-        ("scales", "csc", "center-bias", "blur"), "dino: the optional parts of its decoder"
-    )
-    dropout: float = _setting(0.0, "dino: the share of feature channels dropped", least=0)
-
-    l1_weight: float = _setting(10.0, "0 switches a loss off", least=0)
-    kl_weight: float = _setting(100.0, "of KL divergence", least=0)
-    cc_weight: float = _setting(20.0, "of minus the correlation", least=0)
-    nss_weight: float = _setting(20.0, "of minus NSS", least=0)
-    acs_weight: float = _setting(10.0, "of the histogram loss", least=0)
-    adversarial_weight: float = _setting(1.0, "at 0 there are no discriminators", least=0)
-
-    learning_rate: float = _setting(2e-4, "of Adam", least=0)
-    beta1: float = _setting(0.5, "of Adam", least=0)
-    weight_decay: float = _setting(0.0, "decoupled, of the generator's kernels", least=0)
-    decay_steps: int = _setting(0, "the rate falls to a hundredth over these; 0: never", least=0)
-    init_from: str | None = _setting(None, "a run, weights file or shipped model to fine-tune")
-    freeze: tuple[str, ...] = _setting((), "modules that do not learn, such as unet or global")
-
-    devices: int | None = _setting(
-        None, "devices a process; on a CPU, that many virtual ones", least=1, free=True
-    )
-    accumulate: int = _setting(1, "parts to compute a device's batch in", least=1, free=True)
-    optimiser_state: Literal["auto", "divided", "replicated"] = _setting(
+    lowering: Literal["auto", "tiled", "native"] = setting(
         "auto",
-        "whether each device updates only its share of the weights; auto divides on accelerators",
-        free=True,
+        "compute convolutions as matrix products (tiled) or by XLA (native); auto picks per layer",
+        may_change=True,
     )
-    dtype: Literal["auto", "float32", "bfloat16"] = _setting(
-        "auto", "of the convolutions; auto is float32 on a CPU and bfloat16 elsewhere"
-    )
-    lowering: Literal["auto", "tiled", "native"] = _setting(
-        "auto",
-        "convolutions as matrix products (tiled) or by XLA (native); auto picks for each layer",
-        free=True,
-    )
-    checkpoint_every: int = _setting(1000, "steps between validations", least=1, free=True)
-    keep: int = _setting(2, "latest checkpoints kept, beside the best", least=2, free=True)
 
     def __post_init__(self) -> None:
-        for setting in fields(self):
-            value = _checked(setting.name, getattr(self, setting.name), setting.type)
-            least = setting.metadata["least"]
-            numbers = value if isinstance(value, tuple) else () if value is None else (value,)
-            if least is not None and not all(least <= number < math.inf for number in numbers):
-                raise InputError(f"{setting.name} must be at least {least}, not {value}")
-            object.__setattr__(self, setting.name, value)
+        check_settings(self)
         if len(self.size) != 2 or max(self.size) > MAX_SIDE:
             raise InputError(f"size is rows and columns, each at most {MAX_SIDE}, not {self.size}")
-        if self.generator == "dino" and any(side % 8 for side in self.size):
-            raise InputError(f"the size of a dino model is a multiple of 8, not {self.size}")
-        for name, limit in {
-            "beta1": 1,
-            "dropout": 1,
-            "zoom": 1,
-            "seed": 2**31,
-            "levels": 13,
-        }.items():
-            if getattr(self, name) >= limit:
-                raise InputError(f"{name} must be below {limit}, not {getattr(self, name)}")
-        for name in _foreign_settings(self.generator):
-            default = getattr(Config, name)
-            # Files of format 1 name the default encoder whatever the model.
-            harmless = default, PRESETS.get(self.preset, {}).get(name, default), DEFAULT_ENCODER
-            if getattr(self, name) not in harmless:
-                raise InputError(f"{name} is not a setting of the {self.generator} generator")
+        self.canvas()
+
+    @property
+    def generator(self) -> str:
+        """The architecture's name."""
+        return next(name for name, kind in ARCHITECTURES.items() if type(self.architecture) is kind)
+
+    def numerics(self) -> Numerics:
+        dtype = target.natural_dtype() if self.dtype == "auto" else self.dtype
+        return Numerics(dtype, self.lowering)
+
+    def canvas(self) -> Canvas:
+        return self.architecture.canvas((self.size[0], self.size[1]))
+
+    def module(self) -> nn.Module:
+        return self.architecture.module(self.numerics())
+
+    def preprocessing(self, trained_with: str | None = None) -> Preprocessing:
+        """`trained_with` is the fingerprint that a trained model recorded of its encoder."""
+        canvas = self.canvas()
+        encoder = self.architecture.load_encoder(canvas.size, self.numerics(), trained_with)
+        return Preprocessing(canvas, encoder)
+
+    def _values(self) -> dict[str, Any]:
+        owners = self, self.architecture
+        values = {name: getattr(owner, name) for owner in owners for name in settings_of(owner)}
+        return {"generator": self.generator, **values}
 
     def settings(self) -> dict[str, Any]:
         """What `make_config` takes to make this again, in types that TOML and JSON hold."""
-        return {name: value for name, value in asdict(self).items() if value is not None}
+        return {name: value for name, value in self._values().items() if value is not None}
+
+    def changed(self, **settings: Any) -> Self:
+        """A copy with other values, of the architecture's settings too."""
+        own, rest = _divide(self.generator, settings)
+        return replace(self, architecture=replace(self.architecture, **own), **rest)
+
+    def with_generator(self, generator: nn.Module | None) -> Self:
+        """With a user's module, if one is given, in place of the architecture's."""
+        if generator is None:
+            return self
+        shared = {name: x for name, x in self.settings().items() if name in settings_of(Custom)}
+        return replace(self, architecture=Custom(**shared, generator=generator))
+
+
+def _weight(default: float, of: str) -> Any:
+    return setting(default, f"weight of {of}; 0 turns it off", least=0)
+
+
+@dataclass(frozen=True)
+class Config(ModelConfig):
+    """The defaults are the GazeGAN paper's recipe. Make one with `make_config`."""
+
+    preset: str = setting("paper", "the recipe that the other settings start from")
+    data: tuple[str, ...] = setting((), "dataset folders, or names of public sets", may_change=True)
+    sigma: float | None = setting(
+        None, "blur that turns fixations into the target, in the pictures' pixels", least=1e-3
+    )
+    steps: int = setting(100_000, "steps in all, earlier ones included", least=1, may_change=True)
+    batch: int | None = setting(
+        None, "images a step on all devices together; by default, one a device", least=1
+    )
+    seed: int = setting(0, "seeds the weights, data order and augmentation", least=0, below=2**31)
+    augment: tuple[str, ...] = setting(
+        ("valid",), "transformations to draw from: none, valid, invalid, or names such as Mirroring"
+    )
+    zoom: float = setting(
+        0.0, "largest random scaling and shift, as a share of the size", least=0, below=1
+    )
+
+    l1_weight: float = _weight(10.0, "the L1 loss")
+    kl_weight: float = _weight(100.0, "the KL divergence")
+    cc_weight: float = _weight(20.0, "the correlation (CC) loss")
+    nss_weight: float = _weight(20.0, "the loss on saliency at the fixations (NSS)")
+    acs_weight: float = _weight(10.0, "the histogram (ACS) loss")
+    adversarial_weight: float = _weight(1.0, "the discriminators' verdict")
+
+    optimiser: Literal["adam", "sgd", "nesterov", "rmsprop", "adagrad"] = setting(
+        "adam", "the update rule; sgd and nesterov have momentum"
+    )
+    learning_rate: float = setting(2e-4, "peak learning rate of the optimiser", least=0)
+    rates: tuple[str, ...] = setting(
+        (), "factors on the learning rate of named modules, such as backbone=0.1"
+    )
+    beta1: float = setting(0.5, "momentum of adam, sgd and nesterov", least=0, below=1)
+    weight_decay: float = setting(0.0, "decoupled weight decay of the generator's kernels", least=0)
+    decay_steps: int = setting(
+        0, "steps over which the learning rate falls to a hundredth; 0 keeps it level", least=0
+    )
+    inverse_decay: float = setting(0.0, "divide the learning rate by 1 + this x step", least=0)
+    init_from: str | None = setting(
+        None, "a run, weights file or shipped model to fine-tune; it brings its architecture"
+    )
+    freeze: tuple[str, ...] = setting((), "modules that do not learn, such as backbone or unet")
+
+    devices: int | None = setting(
+        None, "devices a process uses; on a CPU, that many virtual ones", least=1, may_change=True
+    )
+    accumulate: int = setting(
+        1, "compute a device's batch in this many parts, to save memory", least=1, may_change=True
+    )
+    optimiser_state: Literal["auto", "divided", "replicated"] = setting(
+        "auto",
+        "whether each device updates only its share of the weights; auto divides on accelerators",
+        may_change=True,
+    )
+    checkpoint_every: int = setting(
+        1000, "steps between checkpoints, each of which is validated", least=1, may_change=True
+    )
+    keep: int = setting(2, "latest checkpoints to keep, beside the best", least=2, may_change=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.rate_factors()
+
+    def rate_factors(self) -> dict[str, float]:
+        """`rates` by module."""
+        factors = {}
+        for module, _, factor in (rate.partition("=") for rate in self.rates):
+            try:
+                factors[module] = float(factor)
+            except ValueError:
+                factors[module] = -1
+            if not 0 <= factors[module] < float("inf"):
+                raise InputError(
+                    f"a rate is MODULE=FACTOR, such as backbone=0.1, not {module}={factor}"
+                )
+        return factors
 
     def conflicts(self, stored: "Config") -> list[str]:
         """The settings that keep this from resuming a run made with `stored`."""
-        names = (setting.name for setting in fields(self) if not setting.metadata["free"])
-        pairs = {name: (getattr(stored, name), getattr(self, name)) for name in names}
-        return [f"{name} was {old}, not {new}" for name, (old, new) in pairs.items() if old != new]
+        known = settings_of(self) | settings_of(self.architecture)
+        free = {name for name, one in known.items() if one.metadata["may_change"]}
+        old, new = stored._values(), self._values()
+        differing = (
+            name for name in new if name not in free and old.get(name, new[name]) != new[name]
+        )
+        return [f"{name} was {old[name]}, not {new[name]}" for name in differing]
 
 
-def _foreign_settings(generator: str) -> list[str]:
-    return [name for other, names in _OWN_SETTINGS.items() if other != generator for name in names]
+def foreign_settings(generator: str) -> set[str]:
+    """The settings that only other architectures have."""
+    if generator not in ARCHITECTURES:
+        raise InputError(
+            f"generator is one of {', '.join(ARCHITECTURES)}, not {generator!r}; your own module "
+            "is named with the flag --generator MODULE:CLASS, never in a file"
+        )
+    everyone = {name for kind in ARCHITECTURES.values() for name in settings_of(kind)}
+    return everyone - settings_of(ARCHITECTURES[generator]).keys()
 
 
-def _checked(name: str, value: Any, kind: Any) -> Any:
-    """A value as its annotation has it, whether it came from Python, a flag or a file."""
-    if isinstance(kind, UnionType):
-        return None if value is None else _checked(name, value, get_args(kind)[0])
-    if get_origin(kind) is tuple:
-        items = value if isinstance(value, tuple | list) else [value]
-        return tuple(_checked(name, item, get_args(kind)[0]) for item in items)
-    if get_origin(kind) is Literal:
-        if value not in get_args(kind):
-            raise InputError(f"{name} is one of {', '.join(get_args(kind))}, not {value!r}")
-        return value
-    accepted = {float: (int, float), str: (str, Path)}.get(kind, kind)
-    if isinstance(value, bool) or not isinstance(value, accepted):
-        raise InputError(f"{name} must be of type {kind.__name__}, not {value!r}")
-    return kind(value)
-
-
-PRESETS: dict[str, dict[str, Any]] = {
-    "paper": {},
-    "small": {
-        "width": 16,
-        "size": (240, 320),
-        "steps": 10_000,
-        "augment": ("Reference", "Mirroring"),
-    },
-    "tiny": {
-        "width": 8,
-        "levels": 5,
-        "size": (48, 64),
-        "steps": 600,
-        "learning_rate": 2e-3,
-        "augment": ("none",),
-    },
-    "dino": {
-        "generator": "dino",
-        "width": 32,
-        "dropout": 0.3,
-        "weight_decay": 0.05,
-        "nss_weight": 25,
-        "size": (96, 128),
-        "steps": 3500,
-        "decay_steps": 3500,
-        "batch": 4,
-        "learning_rate": 1e-3,
-        "beta1": 0.9,
-        "augment": ("Reference", "Mirroring"),
-        "l1_weight": 0,
-        "acs_weight": 0,
-        "adversarial_weight": 0,
-    },
-}
-
-
-def make_config(preset: str = "paper", **settings: Any) -> Config:
-    """A preset with some of its settings changed."""
-    if preset not in PRESETS:
-        raise InputError(f"preset is one of {', '.join(PRESETS)}, not {preset!r}")
-    if unknown := settings.keys() - {setting.name for setting in fields(Config)}:
+def _divide(generator: str, settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The architecture's settings, and the others."""
+    if foreign := settings.keys() & foreign_settings(generator):
+        raise InputError(f"{min(foreign)} is not a setting of the {generator} generator")
+    own = {name: x for name, x in settings.items() if name in settings_of(ARCHITECTURES[generator])}
+    if unknown := settings.keys() - own.keys() - settings_of(Config).keys():
         raise InputError(f"there is no setting named {min(unknown)!r}")
-    return Config(preset=preset, **PRESETS[preset] | settings)
+    return own, {name: x for name, x in settings.items() if name not in own}
 
 
-def stored_config(settings: dict[str, Any]) -> Config:
-    """The config of a run or weights file. Format 1 could hold settings that had no effect."""
-    foreign = _foreign_settings(settings["generator"])
-    return make_config(**{name: x for name, x in settings.items() if name not in foreign})
+def _default_preset(generator: str | None) -> str:
+    return next((name for name, own in PRESETS.items() if own["generator"] == generator), "paper")
+
+
+def _fine_tuning_recipe(settings: dict[str, Any]) -> dict[str, Any]:
+    model: dict[str, Any] = {
+        name: settings[name] for name in ("generator", "size") if name in settings
+    }
+    if len(model) < 2:  # A stored config has both, and its source may be gone.
+        from gazegan_jax.training.weights import load_weights  # Which reads configs itself.
+
+        if not settings.get("init_from"):
+            raise InputError(f"the preset {FINE_TUNE} needs --init-from")
+        model = load_weights(settings["init_from"]).config.settings()
+    recipe = PRESETS[_default_preset(model["generator"])]
+    rate = _FINE_TUNING_RATE * recipe.get("learning_rate", Config.learning_rate)
+    return recipe | _FINE_TUNING | {"learning_rate": rate} | model
+
+
+def make_config(preset: str | None = None, **settings: Any) -> Config:
+    """A preset with some of its settings changed.
+
+    The preset is by default `fine-tune` with `init_from`, else the generator's own, else `paper`.
+    """
+    if preset is None:
+        preset = (
+            FINE_TUNE if settings.get("init_from") else _default_preset(settings.get("generator"))
+        )
+    if preset not in (*PRESETS, FINE_TUNE):
+        raise InputError(f"preset is one of {', '.join(PRESETS)}, {FINE_TUNE}, not {preset!r}")
+    recipe = _fine_tuning_recipe(settings) if preset == FINE_TUNE else dict(PRESETS[preset])
+    generator = settings.pop("generator", recipe.pop("generator"))
+    foreign = foreign_settings(generator)
+    recipe = {name: value for name, value in recipe.items() if name not in foreign}
+    own, rest = _divide(generator, recipe | settings)
+    return Config(ARCHITECTURES[generator](**own), preset=preset, **rest)
 
 
 def read_settings(path: Path) -> dict[str, Any]:

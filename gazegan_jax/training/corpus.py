@@ -9,13 +9,12 @@ from typing import Any
 from gazegan_jax.data.batches import POINTS_ROUNDING, Records
 from gazegan_jax.data.copies import fingerprints_of
 from gazegan_jax.data.dataset import Dataset, Example, signature
-from gazegan_jax.data.encoder import recorded_fingerprint
-from gazegan_jax.data.features import FeatureCache
 from gazegan_jax.data.loading import load_dataset
 from gazegan_jax.data.splits import TrainingSplit, split_by_name, training_splits
 from gazegan_jax.errors import InputError
-from gazegan_jax.training.assembly import make_canvas, make_encoder
 from gazegan_jax.training.config import Config
+from gazegan_jax.training.feature_cache import FeatureCache
+from gazegan_jax.training.formats import recorded_fingerprint
 from gazegan_jax.training.run import Run
 
 # The sigmas that version 0.1.0 gave MIT1003 and CAT2000, and the benchmark's that replaced them.
@@ -77,7 +76,7 @@ class Corpus:
     def __init__(self, config: Config, resumed: Run | None = None) -> None:
         if not config.data:
             raise InputError("there is nothing to train on; pass --data")
-        self._config, record = config, resumed.record() if resumed else {}
+        record = resumed.record() if resumed else {}
         self._datasets = [load_dataset(source, config.sigma) for source in config.data]
         if resumed:
             sigmas = record["data"][-1][: len(self._datasets)]
@@ -89,7 +88,8 @@ class Corpus:
                 "is split otherwise; to go on from its weights, use --init-from and a new --out"
             )
         self._splits = list(map(_usable, self._datasets, training_splits(self._datasets)))
-        self.encoder = make_encoder(config, recorded_fingerprint(record) if resumed else None)
+        self.preprocessing = config.preprocessing(recorded_fingerprint(record) if resumed else None)
+        self.encoder = self.preprocessing.encoder
         self.facts: dict[str, Any] = {
             "data": data,
             "encoder": self.encoder and self.encoder.fingerprint,
@@ -112,10 +112,11 @@ class Corpus:
         sources: dict[str, list] = {"train": [], "validation": []}
         for dataset, splits in zip(self._datasets, self._splits, strict=True):
             filled = {name: examples for name, examples in splits.items() if examples}
-            builder = Gaze(dataset, make_canvas(self._config), filled).prepared()
+            builder = Gaze(dataset, self.preprocessing.canvas, filled).prepared()
             for name, examples in filled.items():
                 sources[name].append((builder.as_data_source(name), examples))
         most = max(len(example.fixations) for example in everything)
         points = (most // POINTS_ROUNDING + 1) * POINTS_ROUNDING
-        train, validation = (Records(parts, points, features) for parts in sources.values())
+        read = features.read if features else None
+        train, validation = (Records(parts, points, read) for parts in sources.values())
         return train, validation

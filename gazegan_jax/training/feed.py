@@ -8,12 +8,12 @@ import jax.numpy as jnp
 
 from gazegan_jax.data.batches import Record
 from gazegan_jax.errors import InputError
-from gazegan_jax.models.gazegan import scale_image
+from gazegan_jax.models.preprocessing import scale_image
 from gazegan_jax.ops import target
 from gazegan_jax.ops.compiling import materialise
 from gazegan_jax.shapes import Array
+from gazegan_jax.training.batch import Batch
 from gazegan_jax.training.config import Config
-from gazegan_jax.training.step import Batch
 from gazegan_jax.transforms.augment import augment, resolve_augmentation
 
 
@@ -58,9 +58,13 @@ class Feed:
     @classmethod
     def from_config(cls, config: Config) -> "Feed":
         names = resolve_augmentation(config.augment)
-        if config.generator == "dino" and (config.zoom or set(names) - {"Reference", "Mirroring"}):
-            raise InputError("dino reads cached features, which can be augmented only by Mirroring")
-        return cls(names, config.zoom, config.dropout)
+        if config.architecture.reads_features and (
+            config.zoom or set(names) - {"Reference", "Mirroring"}
+        ):
+            raise InputError(
+                f"{config.generator} reads cached features, which only Mirroring can augment"
+            )
+        return cls(names, config.zoom, config.architecture.feature_dropout)
 
     def _augment(self, key: Array, record: Record) -> Record:
         if record.features is None:
@@ -84,12 +88,15 @@ class Feed:
             features = jax.tree.map(lambda x: _drop_channels(drop_key, x, self.dropout), features)
         columns, rows = jnp.round(record.points).astype(jnp.int32).T
         fixations = jnp.zeros_like(density).at[rows, columns].add(record.weights)
-        return Batch(scale_image(record.image), record.density, fixations, features)
+        module_key = jax.random.fold_in(drop_key, 1)
+        return Batch(scale_image(record.image), record.density, fixations, features, module_key)
 
     def __call__(self, key: Array, records: Record) -> Batch:
         example = partial(self._example, key)
         if target.is_cpu():
-            return materialise(jax.lax.map(example, records))
+            batch = jax.lax.map(example, records)
+            # Held back from the barrier, keys are not computed for a module that draws nothing.
+            return materialise(batch._replace(keys=None))._replace(keys=batch.keys)
         # A GPU would wait for the host at each branch of a loop. Under `vmap` there are none:
         # every transformation is computed, and each example keeps the one that it drew.
         return jax.vmap(example)(records)

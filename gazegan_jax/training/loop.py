@@ -15,6 +15,7 @@ from tqdm import tqdm
 from gazegan_jax import heap, hosts
 from gazegan_jax.data.batches import Record, training_batches
 from gazegan_jax.errors import InputError
+from gazegan_jax.losses import WeightedLosses
 from gazegan_jax.ops import target
 from gazegan_jax.training.assembly import make_learner
 from gazegan_jax.training.config import Config
@@ -25,19 +26,23 @@ from gazegan_jax.training.packing import Packed
 from gazegan_jax.training.replicas import Replicas
 from gazegan_jax.training.run import Run
 from gazegan_jax.training.saving import Saver
-from gazegan_jax.training.state import PARTS, fresh_state, from_parts
+from gazegan_jax.training.state import PARTS, check_start, fresh_state, from_parts
 from gazegan_jax.training.step import State, Terms
 from gazegan_jax.training.stopping import Interrupted, StopRequest
 from gazegan_jax.training.update import Update, divided_as_set, settled_batch
+from gazegan_jax.training.user_code import UserCode
 from gazegan_jax.training.validation import Validator
 from gazegan_jax.training.weights import load_weights
 
 _log = logging.getLogger(__name__)
 
 
-def _resolve(config: Config, run: Run, devices: int) -> Config:
+def _resolve(config: Config, code: UserCode, run: Run, devices: int) -> Config:
     """The config with its batch settled, if it can start or resume this run."""
-    stored = run.config() if run.checkpoints.steps() else None
+    config, stored = config.with_generator(code.generator), None
+    if run.checkpoints.steps():
+        code.check_resumes(run.folder, run.record())
+        stored = run.config(code.generator)
     config = replace(config, batch=config.batch or (stored.batch if stored else None))
     data = tuple(str(Path(s).resolve()) if Path(s).is_dir() else s for s in config.data)
     config = replace(config, batch=settled_batch(config, devices), data=data)
@@ -49,19 +54,31 @@ def _resolve(config: Config, run: Run, devices: int) -> Config:
 class _Trainer:
     """One process's work on a run, from its last checkpoint until it ends or is stopped."""
 
-    def __init__(self, config: Config, run: Run, generator: nn.Module | None) -> None:
+    def __init__(self, config: Config, run: Run, code: UserCode) -> None:
         self.replicas = Replicas(config.devices)
-        self.config = config = _resolve(config, run, len(self.replicas.devices))
+        self.config = config = _resolve(config, code, run, len(self.replicas.devices))
         self.run, self.leading = run, jax.process_index() == 0
         self.feed = Feed.from_config(config)
         self.corpus = Corpus(config, run if run.checkpoints.steps() else None)
         if config.nss_weight and not any(len(e.fixations) for e in self.corpus.examples("train")):
             _log.warning("The data has densities but no fixation points, so NSS is switched off")
             config = replace(config, nss_weight=0)
-        self.learner = make_learner(config, generator)
-        if not any(self.learner.weights) and not config.adversarial_weight:
-            raise InputError("every loss is switched off")
-        self.facts = self.corpus.facts
+        self.learner = make_learner(config, code.losses)
+        self.facts = self.corpus.facts | code.facts()
+        resuming = bool(run.checkpoints.steps())
+        self.pretrained = (
+            load_weights(config.init_from) if config.init_from and not resuming else None
+        )
+        if self.pretrained:
+            self.pretrained.check_encoder(self.corpus.encoder)
+        if self.pretrained or config.freeze or config.rates or code.generator:
+            # A user's module may have been edited since its run was saved.
+            weights = (
+                load_weights(run.folder, "latest")
+                if resuming and code.generator
+                else self.pretrained
+            )
+            check_start(self.learner, self.corpus.preprocessing.input_shapes(1), weights)
 
     def _restore(self) -> tuple[int, State | None]:
         checkpoints = self.run.checkpoints
@@ -70,7 +87,7 @@ class _Trainer:
         raise InputError(f"{self.run.folder}: no checkpoint can be read; use a new --out")
 
     def _begin(self, example: Record) -> State:
-        pretrained = load_weights(self.config.init_from) if self.config.init_from else None
+        pretrained, self.pretrained = self.pretrained, None
         if pretrained:
             self.facts["trained_on"] = sorted(pretrained.trained_on.union(self.facts["trained_on"]))
         shapes = jax.eval_shape(Feed(), jax.random.key(0), jax.tree.map(lambda x: x[None], example))
@@ -187,18 +204,25 @@ class _Trainer:
 
 
 def train(
-    config: Config, out: str | Path, *, generator: nn.Module | None = None, progress: bool = True
+    config: Config,
+    out: str | Path,
+    *,
+    generator: nn.Module | None = None,
+    losses: WeightedLosses | None = None,
+    progress: bool = True,
 ) -> Path:
     """Train until `config.steps`, resuming if `out` holds a run. Every process calls this.
 
     Args:
         generator: A module to train instead of the config's. It takes (batch, H, W, 3) images in
-            [-1, 1] and returns a tuple of (batch, H, W) maps in [0, 1], each half the last's size.
+            [-1, 1] and returns a (batch, h, w) map in [0, 1], or a tuple with the main one first.
+        losses: Further terms by name, each a function and its weight. The function takes
+            (prediction, density, fixation map) and returns one value an image.
 
     Raises:
         Interrupted: After saving, on SIGTERM or Ctrl-C.
     """
-    run = Run(out)
+    run, code = Run(out), UserCode(generator, losses or {})
     # Without an accelerator's plug-in JAX is not asked: the heap is best set up before it starts.
     on_accelerator = target.may_be_accelerator() and not target.is_cpu()
     with (
@@ -206,7 +230,7 @@ def train(
         run.locked() if jax.process_index() == 0 else nullcontext(),
     ):
         try:
-            _Trainer(config, run, generator).train(progress)
+            _Trainer(config, run, code).train(progress)
         except Interrupted:
             hosts.gather(None)  # No host leaves before the leader has saved.
             raise

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import flax.linen as nn
 import tomli_w
 
 from gazegan_jax.data.contents import dataset_files
@@ -15,7 +16,8 @@ from gazegan_jax.locks import run_lock
 from gazegan_jax.outputs import Outputs
 from gazegan_jax.storage import clear_scratch, local_path, naming_write_errors, replacing
 from gazegan_jax.training.checkpoints import FORMAT_VERSION, Checkpoints, check_version
-from gazegan_jax.training.config import Config, stored_config
+from gazegan_jax.training.config import Config
+from gazegan_jax.training.formats import stored_config
 
 _LOCK, _RECORD = ".lock", "run.json"
 _FILES = (_RECORD, "config.toml", "metrics.jsonl", "validation.jsonl", "checkpoints")
@@ -48,8 +50,11 @@ class Run:
         check_version(version, self._record)
         return record
 
-    def config(self) -> Config:
-        return stored_config(self.record()["config"])
+    def config(self, generator: nn.Module | None = None) -> Config:
+        """Format 1 did not say that a module was the user's, so there `generator` is believed."""
+        record = self.record()
+        config = stored_config(record["config"])
+        return config.with_generator(generator) if record["format_version"] == 1 else config
 
     def describe(self, config: Config, **facts: Any) -> None:
         """Write the settings, with facts about the data."""

@@ -7,9 +7,11 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from gazegan_jax.errors import InputError
+from gazegan_jax.models.network import split_tree, variable_shapes
+from gazegan_jax.training.batch import Batch
 from gazegan_jax.training.checkpoints import Arrays
 from gazegan_jax.training.packing import unpack
-from gazegan_jax.training.step import Batch, Learner, State
+from gazegan_jax.training.step import Learner, State
 from gazegan_jax.training.weights import Weights
 
 PARTS = ("generator", "training")
@@ -38,18 +40,26 @@ def from_parts(learner: Learner, generator: Arrays, training: Arrays) -> State:
     )
 
 
+def check_start(learner: Learner, inputs: Any, weights: Weights | None) -> None:
+    """Refuse weights or names of modules that do not fit the generator. `inputs` are shapes."""
+    variables, optimiser = variable_shapes(learner.generator, inputs), learner.generator_optimiser
+    if weights:
+        weights.check_against(variables)
+    paths = flatten_dict(split_tree(variables)[0])
+    modules = {name for path in paths for name in path[:-1]}
+    for verb, names in {"freeze": optimiser.frozen, "set a rate for": optimiser.rates}.items():
+        if unknown := set(names) - modules:
+            outer = ", ".join(sorted({name for path in paths for name in path[:-1][:2]}))
+            raise InputError(f"cannot {verb} {min(unknown)!r}; the modules include {outer}")
+
+
 def fresh_state(learner: Learner, seed: int, batch: Batch, pretrained: Weights | None) -> State:
-    """Random weights, or a pretrained generator. `batch` gives only shapes."""
+    """Initial weights, or a pretrained generator. `batch` gives only shapes."""
 
     def draw(key: jax.Array) -> Any:
-        return learner.init(key, jax.tree.map(lambda x: jax.numpy.zeros(x.shape), batch))
+        zeros = jax.tree.map(lambda x: jax.numpy.zeros(x.shape), batch._replace(keys=None))
+        generator, discriminators = learner.init(key, zeros)
+        return None if pretrained else generator, discriminators
 
     generator, discriminators = jax.jit(draw)(jax.random.key(seed))
-    if pretrained:
-        pretrained.check_against(generator)
-        generator = pretrained.params
-    modules = {name for path in flatten_dict(generator) for name in path[:-1]}
-    if unknown := set(learner.generator_optimiser.frozen) - modules:
-        outer = sorted({name for path in flatten_dict(generator) for name in path[:-1][:2]})
-        raise InputError(f"cannot freeze {min(unknown)!r}; the modules include {', '.join(outer)}")
-    return learner.start_on_host(generator, discriminators)
+    return learner.start_on_host(pretrained.params if pretrained else generator, discriminators)

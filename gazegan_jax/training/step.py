@@ -1,7 +1,7 @@
 """One pure training step: the discriminators learn, then the generator learns against them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -11,33 +11,15 @@ import numpy as np
 import optax
 
 from gazegan_jax import losses
-from gazegan_jax.ops.pool import average_pool, max_pool
+from gazegan_jax.errors import InputError
+from gazegan_jax.models import network
 from gazegan_jax.shapes import Array
+from gazegan_jax.training.batch import Batch
 from gazegan_jax.training.optimiser import Optimiser
 from gazegan_jax.training.packing import Packed, Params, unpack
 from gazegan_jax.training.shares import mean_over_devices
 
 Terms = dict[str, Array]
-
-
-class Batch(NamedTuple):
-    """Images in [-1, 1] with their targets, and cached features for a generator that reads them."""
-
-    image: Array
-    density: Array
-    fixations: Array
-    features: Any = None
-
-    @property
-    def inputs(self) -> Any:
-        return self.image if self.features is None else self.features
-
-    def pyramid(self, scales: int) -> list["Batch"]:
-        levels = [self]
-        for _ in range(scales - 1):
-            image, density, fixations, _ = levels[-1]
-            levels.append(Batch(average_pool(image), average_pool(density), max_pool(fixations)))
-        return levels
 
 
 class State(NamedTuple):
@@ -54,15 +36,20 @@ class Gradients(NamedTuple):
     discriminators: Params
 
 
+def _with_type_of(mean: Array, like: Array) -> Array:
+    return (mean if jnp.issubdtype(like.dtype, jnp.floating) else mean.round()).astype(like.dtype)
+
+
 @dataclass(frozen=True)
 class Learner:
     """The fixed parts of training.
 
     Attributes:
-        generator: Any module from a batch's inputs to a tuple of maps, each half the last's size.
+        generator: Any module that `models.network` can run.
         adversarial_weight: At 0 there are no discriminators.
         accumulate: Into how many parts to split a device's batch, to be computed in turn.
         axis: The `pmap` axis over which gradients are averaged, if any.
+        further_losses: The architecture's and the user's terms, beside the paper's.
     """
 
     generator: nn.Module
@@ -73,18 +60,19 @@ class Learner:
     adversarial_weight: float = 1.0
     accumulate: int = 1
     axis: str | None = None
+    further_losses: losses.WeightedLosses = field(default_factory=dict)
 
     def init(self, key: Array, batch: Batch) -> tuple[Params, Params]:
-        """Random parameters of the generator and the discriminators."""
-        maps, variables = self.generator.init_with_output(key, batch.inputs)
+        """The first variables of the generator and the discriminators."""
+        maps, variables = network.initialise(self.generator, key, batch.inputs)
         discriminators = {
             f"scale{scale}": self.discriminator.init(
                 jax.random.fold_in(key, scale), level.image, level.density
             )["params"]
-            for scale, level in enumerate(batch.pyramid(len(maps)))
+            for scale, level in enumerate(batch.for_maps(maps))
             if self.adversarial_weight
         }
-        return variables["params"], discriminators
+        return variables, discriminators
 
     def start_on_host(self, generator: Params, discriminators: Params) -> State:
         """The initial state, with Adam's moments as broadcast zeros that take no memory."""
@@ -102,7 +90,22 @@ class Learner:
         return State(generator, discriminators, g_optimiser, d_optimiser)
 
     def generate(self, params: Params, batch: Batch) -> tuple[Array, ...]:
-        return self.generator.apply({"params": params}, batch.inputs)  # type: ignore[return-value]
+        """The maps, with the generator in evaluation mode."""
+        return network.predict(self.generator, network.to_variables(params), batch.inputs)
+
+    @property
+    def term_weights(self) -> dict[str, float]:
+        further = {name: weight for name, (_, weight) in self.further_losses.items()}
+        return {**self.weights._asdict(), "adversarial": self.adversarial_weight, **further}
+
+    def further_terms(self, saliency: Array, level: Batch) -> Terms:
+        terms = {}
+        for name, (function, _) in self.further_losses.items():
+            terms[name] = jnp.asarray(function(saliency, level.density, level.fixations), float)
+            if terms[name].shape != saliency.shape[:1]:
+                shape = terms[name].shape
+                raise InputError(f"the loss {name} must return one value an image, not {shape}")
+        return terms
 
     def _judge(self, discriminators: Params, scale: int, image: Array, saliency: Array) -> Any:
         params = discriminators[f"scale{scale}"]
@@ -112,7 +115,7 @@ class Learner:
         self, discriminators: Params, maps: tuple[Array, ...], batch: Batch
     ) -> tuple[Array, Terms]:
         loss = jnp.zeros(())
-        for scale, level in enumerate(batch.pyramid(len(maps)) if discriminators else []):
+        for scale, level in enumerate(batch.for_maps(maps) if discriminators else []):
             # One pass over both: the kernels are read and transformed once.
             both = jnp.concatenate([maps[scale], level.density])
             fake, real = jnp.split(self._judge(discriminators, scale, level.image, both), 2)
@@ -120,20 +123,23 @@ class Learner:
         return loss, {"discriminator": loss} if discriminators else {}
 
     def generator_objective(
-        self, maps: tuple[Array, ...], discriminators: Params, batch: Batch
+        self, maps: tuple[Array, ...], penalties: Terms, discriminators: Params, batch: Batch
     ) -> tuple[Array, Terms]:
         """The loss, and its unweighted terms, each summed over the scales."""
         scales = []
-        for scale, level in enumerate(batch.pyramid(len(maps))):
+        for scale, level in enumerate(batch.for_maps(maps)):
             terms = losses.content_terms(maps[scale], level.density, level.fixations, self.weights)
+            terms |= self.further_terms(maps[scale], level)
             if discriminators:
                 logits = self._judge(discriminators, scale, level.image, maps[scale])
                 terms["adversarial"] = losses.adversarial_loss(logits)
             scales.append(terms)
         terms = jax.tree.map(lambda *values: sum(value.mean() for value in values), *scales)
-        weights = {**self.weights._asdict(), "adversarial": self.adversarial_weight}
+        weights = self.term_weights
         loss = sum((weights[name] * term for name, term in terms.items()), jnp.zeros(()))
-        return loss, {**terms, "generator": loss}
+        loss = sum(penalties.values(), loss)
+        logged = {f"penalty_{name}": value for name, value in penalties.items()}
+        return loss, {**terms, **logged, "generator": loss}
 
     def _mean_over_parts(self, function: Callable[[Batch], Any], batch: Batch) -> Any:
         """The mean of `function` over the parts of this device's batch."""
@@ -152,17 +158,23 @@ class Learner:
 
     def _step(self, state: State, batch: Batch) -> tuple[State, Terms, Gradients]:
         """The next state, with the terms and gradients of this device's batch."""
-        g_before = unpack(state.generator, rounded=True)
+        g_before, collections = network.split_tree(unpack(state.generator, rounded=True))
         d_before = unpack(state.discriminators, rounded=True)
 
-        def forward(part: Batch) -> tuple[Any, Callable]:
-            return jax.vjp(lambda params: self.generate(params, part), g_before)
+        def forward(part: Batch) -> tuple[Any, Callable, Any]:
+            key = jax.random.key(0) if part.keys is None else part.keys[0]
+
+            def run(params: Params) -> tuple[Any, Any]:
+                trained = network.train(self.generator, params | collections, part.inputs, key)
+                return (trained.maps, trained.penalties), trained.collections
+
+            return jax.vjp(run, g_before, has_aux=True)
 
         # A whole batch shares one generator pass. Parts repeat it rather than keep its activations.
         shared = forward(batch) if self.accumulate == 1 else None
 
         def for_discriminators(part: Batch) -> tuple[Params, Terms]:
-            maps, _ = shared or forward(part)
+            (maps, _), _, _ = shared or forward(part)
             return jax.grad(self.discriminator_objective, has_aux=True)(d_before, maps, part)
 
         d_gradients, d_terms = self._mean_over_parts(for_discriminators, batch)
@@ -171,16 +183,19 @@ class Learner:
         )
         d_after = unpack(discriminators, rounded=True)
 
-        def for_generator(part: Batch) -> tuple[Params, Terms]:
-            maps, pull_back = shared or forward(part)
-            gradient = jax.grad(self.generator_objective, has_aux=True)
-            map_gradients, terms = gradient(maps, d_after, part)
-            return pull_back(map_gradients)[0], terms
+        def for_generator(part: Batch) -> tuple[Params, Terms, Any]:
+            outputs, pull_back, updated = shared or forward(part)
+            gradient = jax.grad(self.generator_objective, (0, 1), has_aux=True)
+            output_gradients, terms = gradient(*outputs, d_after, part)
+            return pull_back(output_gradients)[0], terms, optax.tree.cast(updated, jnp.float32)
 
-        g_gradients, g_terms = self._mean_over_parts(for_generator, batch)
+        g_gradients, g_terms, updated = self._mean_over_parts(for_generator, batch)
         generator, g_optimiser = self.generator_optimiser.update(
             state.generator, g_gradients, state.generator_optimiser, self.axis
         )
+        # Statistics are averaged over parts and devices, so that all go on from the same ones.
+        updated = jax.tree.map(_with_type_of, mean_over_devices(updated, self.axis), collections)
+        generator = replace(generator, collections=updated)
         state = State(generator, discriminators, g_optimiser, d_optimiser)
         return state, g_terms | d_terms, Gradients(g_gradients, d_gradients)
 

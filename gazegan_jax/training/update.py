@@ -1,6 +1,6 @@
 """The program that a device runs at each step of `train`. `plan` compiles the same one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
@@ -10,6 +10,7 @@ from gazegan_jax.errors import InputError
 from gazegan_jax.ops import target
 from gazegan_jax.training.config import Config
 from gazegan_jax.training.feed import Feed
+from gazegan_jax.training.packing import Packed
 from gazegan_jax.training.shares import divide
 from gazegan_jax.training.step import Learner, State, Terms
 
@@ -38,4 +39,15 @@ def divided_as_set(state: Any, config: Config, devices: int) -> Any:
     """A state or a part of one, in shares if `optimiser_state` asks for that."""
     by_default = config.optimiser_state == "auto" and not target.is_cpu()
     divided = devices > 1 and (by_default or config.optimiser_state == "divided")
-    return divide(state, devices) if divided else state
+
+    def in_shares(part: Any) -> Any:
+        if not isinstance(part, Packed):
+            return divide(part, devices)
+        # Every device updates all of the statistics.
+        return replace(divide(replace(part, collections={}), devices), collections=part.collections)
+
+    return (
+        jax.tree.map(in_shares, state, is_leaf=lambda x: isinstance(x, Packed))
+        if divided
+        else state
+    )

@@ -8,7 +8,9 @@ from PIL import Image
 
 from gazegan_jax import losses
 from gazegan_jax.data.batches import Record, Records, stack
-from gazegan_jax.reports.overlays import side_by_side
+from gazegan_jax.data.overlays import side_by_side
+from gazegan_jax.ops.resize import resize
+from gazegan_jax.shapes import size_of_maps
 from gazegan_jax.threads import ordered_map
 from gazegan_jax.training.feed import Feed
 from gazegan_jax.training.packing import Packed, unpack
@@ -29,8 +31,11 @@ class Validator:
     def _score(self, params: Packed, record: Record) -> tuple[dict[str, jax.Array], jax.Array]:
         batch = Feed()(jax.random.key(0), record)
         saliency = self._learner.generate(unpack(params, rounded=True), batch)[0]
-        terms = losses.content_terms(saliency, batch.density, batch.fixations)
-        return jax.lax.all_gather(terms, AXIS, tiled=True), saliency[0]
+        (level,) = batch.for_maps((saliency,))
+        terms = losses.content_terms(saliency, level.density, level.fixations)
+        terms |= self._learner.further_terms(saliency, level)
+        shown = resize(saliency[0], size_of_maps(batch.density))
+        return jax.lax.all_gather(terms, AXIS, tiled=True), shown
 
     def __call__(self, params: Packed) -> tuple[dict[str, float], Image.Image]:
         """The mean of each term and their weighted `loss`; rows of image, target and map."""
@@ -54,5 +59,5 @@ class Validator:
             name: float(np.concatenate([terms[name] for terms in rounds])[:count].mean())
             for name in rounds[0]
         }
-        weights = self._learner.weights._asdict()
+        weights = self._learner.term_weights
         return {**means, "loss": sum(weights[k] * means[k] for k in means)}, side_by_side(rows)

@@ -2,19 +2,24 @@
 
 import json
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+import flax.linen as nn
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from gazegan_jax.data.encoder import recorded_fingerprint
 from gazegan_jax.errors import InputError
+from gazegan_jax.models.network import variable_shapes
+from gazegan_jax.models.preprocessing import Encoder
 from gazegan_jax.training.checkpoints import FORMAT_VERSION, check_version
-from gazegan_jax.training.config import Config, stored_config
+from gazegan_jax.training.config import ModelConfig
+from gazegan_jax.training.formats import recorded_fingerprint, stored_config
 from gazegan_jax.training.run import Run
+from gazegan_jax.training.user_code import check_generator
 
 SHIPPED = {
     "dino": "The default: a GazeGAN decoder on frozen DINOv2-small features, which it downloads",
@@ -25,20 +30,31 @@ _METADATA = "gazegan_jax"
 _OTHERS = "other members"
 
 
+def _shapes(tree: dict[str, Any]) -> dict[str, tuple[int, ...]]:
+    return {name: x.shape for name, x in flatten_dict(tree, sep="/").items()}
+
+
+def _as_float(x: Any, dtype: type = np.float32) -> np.ndarray:
+    """Counters and masks keep their type."""
+    return np.asarray(x, x.dtype if x.dtype.kind in "biu" else dtype, order="C")
+
+
 @dataclass(frozen=True)
 class Weights:
     """One generator, or an ensemble whose densities are averaged.
 
     Attributes:
+        params: Every variable, as one tree of `models.network`.
         trained_on: `Example.fingerprint` of every picture learned from, before fine-tuning too.
         validated_on: Likewise, of those that chose this checkpoint.
         encoder: `Encoder.fingerprint`, for a model that reads features.
         others: The parameters of further members. Fine-tuning starts from `params` alone.
         blur: Of the final map, in pixels of the canvas.
+        user_generator: Which module it was, if the user's own.
     """
 
     source: str
-    config: Config
+    config: ModelConfig
     params: dict[str, Any]
     step: int
     trained_on: frozenset[str]
@@ -46,12 +62,32 @@ class Weights:
     others: tuple[dict[str, Any], ...] = ()
     blur: float = 0.0
     validated_on: frozenset[str] = frozenset()
+    datasets: tuple[str, ...] = ()
+    user_generator: dict[str, Any] | None = None
+
+    def config_with(self, generator: nn.Module | None) -> ModelConfig:
+        """The config, with the user's module if one is given. It must be the one that trained."""
+        if self.user_generator:
+            check_generator(self.source, self.user_generator, generator)
+        return self.config.with_generator(generator)
+
+    def check_encoder(self, encoder: Encoder | None) -> None:
+        if encoder and self.encoder and not encoder.has_fingerprint(self.encoder):
+            raise InputError(f"{self.source}: it was trained on another encoder's features")
+
+    def fit_their_config(self) -> bool:
+        """Format 1 stored the weights of a user's module under a built-in architecture's config."""
+        inputs = self.config.preprocessing(self.encoder).input_shapes(1)
+        return _shapes(self.params) == _shapes(variable_shapes(self.config.module(), inputs))
 
     def joined(self, other: "Weights") -> "Weights":
         """The ensemble of both, which must share an architecture."""
         other.check_against(self.params)
-        if (other.config.size, other.encoder) != (self.config.size, self.encoder):
-            raise InputError(f"{other.source}: its size or encoder differs from {self.source}'s")
+        fixed = attrgetter("config.size", "encoder", "user_generator")
+        if fixed(other) != fixed(self):
+            raise InputError(
+                f"{other.source}: its size, encoder or module differs from {self.source}'s"
+            )
         return replace(
             self,
             others=(*self.others, other.params, *other.others),
@@ -61,10 +97,7 @@ class Weights:
 
     def check_against(self, expected: dict[str, Any]) -> None:
         """Refuse parameters that are missing, surplus or of another shape."""
-        own, wanted = (
-            {name: x.shape for name, x in flatten_dict(tree, sep="/").items()}
-            for tree in (self.params, expected)
-        )
+        own, wanted = _shapes(self.params), _shapes(expected)
         for name in sorted(own.keys() | wanted.keys()):
             if own.get(name) != wanted.get(name):
                 raise InputError(
@@ -74,14 +107,11 @@ class Weights:
 
     def to_bytes(self, *, half: bool = False) -> bytes:
         """A safetensors file. It names the datasets, but not where they were kept."""
-        config = replace(
-            self.config,
-            data=tuple(Path(source).name for source in self.config.data),
-            init_from=self.config.init_from and Path(self.config.init_from).name,
-        )
         record = {
             "format_version": FORMAT_VERSION,
-            "config": config.settings(),
+            "config": self.config.settings(),
+            "datasets": self.datasets,
+            "user_generator": self.user_generator,
             "step": self.step,
             "trained_on": sorted(self.trained_on),
             "validated_on": sorted(self.validated_on),
@@ -90,18 +120,19 @@ class Weights:
         }
         others = {_OTHERS: {str(index): params for index, params in enumerate(self.others)}}
         tensors = {
-            name: np.array(x, np.float16 if half and x.ndim > 1 else np.float32, order="C")
+            name: _as_float(x, np.float16 if half and x.ndim > 1 else np.float32)
             for name, x in flatten_dict(self.params | others, sep="/").items()
         }
         return save(tensors, {_METADATA: json.dumps(record)})
 
 
 def _from_record(source: object, record: dict[str, Any], tensors: dict[str, Any]) -> Weights:
-    params = unflatten_dict({k: np.asarray(x, np.float32) for k, x in tensors.items()}, sep="/")
+    params = unflatten_dict({k: _as_float(x) for k, x in tensors.items()}, sep="/")
     others = tuple(member for _, member in sorted(params.pop(_OTHERS, {}).items()))
+    config = stored_config(record["config"])
     return Weights(
         str(source),
-        stored_config(record["config"]),
+        ModelConfig(config.architecture, config.size, config.dtype),
         params,
         record["step"],
         frozenset(record["trained_on"]),
@@ -109,6 +140,8 @@ def _from_record(source: object, record: dict[str, Any], tensors: dict[str, Any]
         others,
         record.get("blur", 0.0),
         frozenset(record.get("validated_on", ())),
+        tuple(record.get("datasets", (Path(source).name for source in config.data))),
+        record.get("user_generator"),
     )
 
 

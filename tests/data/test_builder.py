@@ -8,9 +8,9 @@ from gazegan_jax import InputError, load_dataset
 from gazegan_jax.data import builder
 from gazegan_jax.data.batches import Records, training_batches
 from gazegan_jax.data.builder import Gaze
-from gazegan_jax.data.canvas import Canvas
 from gazegan_jax.data.pictures import read_picture, write_png
 from gazegan_jax.data.scenes import write_scenes
+from gazegan_jax.ops.canvas import Canvas
 
 
 @pytest.fixture

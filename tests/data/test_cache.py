@@ -12,9 +12,9 @@ import pytest
 
 from gazegan_jax import InputError, hosts, load_dataset
 from gazegan_jax.data.builder import Gaze
-from gazegan_jax.data.canvas import Canvas
-from gazegan_jax.data.features import FeatureCache
 from gazegan_jax.data.scenes import write_scenes
+from gazegan_jax.ops.canvas import Canvas
+from gazegan_jax.training.feature_cache import FeatureCache
 
 
 @pytest.fixture
@@ -32,12 +32,12 @@ def images(dataset):
 def counting_encoder():
     """Its one feature is the picture's mean, and `seen` lists the pictures that it was given."""
 
-    def tokenise(pixels):
+    def prepare(pixels):
         encoder.seen.append(pixels.mean())
         return np.float32(pixels.mean())
 
-    encoder = SimpleNamespace(fingerprint="mean", grids=((1, 1),), params={}, seen=[])
-    encoder.tokenise, encoder.encode = tokenise, lambda _, mean: (jnp.full((1, 1, 1), mean),)
+    encoder = SimpleNamespace(cache_name="mean", params={}, seen=[])
+    encoder.prepare, encoder.encode = prepare, lambda _, mean: (jnp.reshape(mean, (1, 1, 1, 1)),)
     return encoder
 
 

@@ -46,9 +46,9 @@ def test_the_default_model_in_bfloat16_keeps_its_maps():
         model = NeuralPredictor(weights, 1)
         placed = model.place([model.prepare(stimulus.pixels()) for stimulus in stimuli], 3)
         (maps,) = np.asarray(model.forward(placed))
-    assert model._model.encoder.dtype == "bfloat16"
+    assert model._preprocessing.encoder.dtype == "bfloat16"
     for ours, theirs in zip(maps, expected, strict=True):
-        ours = model._model.canvas.restore(ours, theirs.shape)
+        ours = model._preprocessing.canvas.restore(ours, theirs.shape)
         assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.995
 
 

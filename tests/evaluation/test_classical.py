@@ -7,9 +7,10 @@ import skimage.data
 from PIL import Image, ImageDraw
 
 from gazegan_jax import InputError, load_dataset
-from gazegan_jax.data.pictures import read_map, resize_map
+from gazegan_jax.data.pictures import read_map
 from gazegan_jax.evaluation.classical import MODELS, load_predictor
 from gazegan_jax.evaluation.predictor import Stimulus
+from gazegan_jax.ops.host_resize import resize_map
 
 ROWS, COLUMNS, CELL = 6, 8, 128
 TARGET = (2, 4)

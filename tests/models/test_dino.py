@@ -4,21 +4,21 @@ import pytest
 from safetensors.numpy import save_file
 
 from gazegan_jax import InputError, load_dataset, load_model, make_config, train
-from gazegan_jax.data.encoder import Encoder
-from gazegan_jax.data.features import FeatureCache
 from gazegan_jax.data.scenes import pop_out_scene, write_scenes
 from gazegan_jax.models import dinov2
+from gazegan_jax.models.dino_encoder import DinoEncoder
+from gazegan_jax.training.feature_cache import FeatureCache
 from tests import micro
 
 
 def test_features_equal_transformers_with_and_without_padding():
     torch, transformers = map(pytest.importorskip, ("torch", "transformers"))
     reference = transformers.Dinov2Model.from_pretrained("facebook/dinov2-small").eval()
-    encoder = Encoder("facebook/dinov2-small", ((6, 8),))
+    encoder = DinoEncoder("facebook/dinov2-small", ((6, 8),))
     features = jax.jit(dinov2.Dinov2().apply)
     for grid in ((6, 8), (9, 5)):
         pixels = pop_out_scene(np.random.default_rng(0), (grid[0] * 14, grid[1] * 14))[0]
-        (tokens,) = encoder.tokenise(pixels)
+        (tokens,) = encoder.prepare(pixels)
         ours = features({"params": encoder.params}, *tokens[:3])[: grid[0] * grid[1]]
         standard = (pixels / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
         with torch.no_grad():
@@ -58,8 +58,8 @@ def test_it_trains_on_two_devices_from_a_folder_and_caches_features(tmp_path, mo
     density = load_model(run).predict(np.zeros((17, 301, 3), np.uint8))
     assert density.shape == (17, 301) and density.sum() == pytest.approx(1)
 
-    cache = FeatureCache(Encoder(str(folder), ((8, 8),)))
-    monkeypatch.setattr(Encoder, "tokenise", None)
+    cache = FeatureCache(DinoEncoder(str(folder), ((8, 8),)))
+    monkeypatch.setattr(DinoEncoder, "prepare", None)
     cache.fill(examples := load_dataset(tmp_path / "data").examples)
     assert cache.read(examples[0])[0].shape == (8, 8, 256)
 

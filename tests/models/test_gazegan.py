@@ -7,11 +7,12 @@ import pytest
 from jax.flatten_util import ravel_pytree
 
 from benchmarks import scenes
-from gazegan_jax.models.gazegan import Discriminator, Generator
+from gazegan_jax.models.discriminator import Discriminator
+from gazegan_jax.models.gazegan import Generator
 from gazegan_jax.models.layers import Numerics, prepare_kernels
 from gazegan_jax.ops import compiling
+from gazegan_jax.training.batch import Batch
 from gazegan_jax.training.packing import unpack
-from gazegan_jax.training.step import Batch
 from tests import accelerated as devices
 
 
@@ -59,7 +60,7 @@ def test_lowerings_precisions_and_prepared_kernels_agree():
     params = random_weights(shapes(model, image))
 
     def prepared(params):
-        return model.apply(prepare_kernels(model, params, image), image)[0]
+        return model.apply(prepare_kernels(model, {"params": params}, image), image)[0]
 
     tiled = jax.jit(prepared)(params)
     for numerics, error in (

@@ -15,7 +15,6 @@ from gazegan_jax.studies import study as study_module
 from gazegan_jax.studies.features import probe
 from gazegan_jax.studies.histograms import likeness, relevance
 from gazegan_jax.studies.study import Study
-from gazegan_jax.training.assembly import make_generator
 from tests.spots import write_spots
 
 EXPERIMENTS = Path(__file__).parents[2] / "experiments"
@@ -144,7 +143,7 @@ def test_every_likeness_is_highest_for_equal_histograms():
 
 def test_the_probe_reads_the_fourth_decoder_and_its_gradient(baseline):
     weights = baseline.weights()
-    generator, params = make_generator(weights.config), jax.device_put(weights.params)
+    generator, params = weights.config.module(), jax.device_put(weights.params)
     pixels = np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)
     views = jax.jit(probe, static_argnums=0)(generator, params, pixels)
 

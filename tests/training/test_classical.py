@@ -6,9 +6,10 @@ from skimage import data
 from sklearn.decomposition import sparse_encode
 
 from gazegan_jax.data.dataset import Example
-from gazegan_jax.data.pictures import read_picture, resize_picture
+from gazegan_jax.data.pictures import read_picture
 from gazegan_jax.models.classical import aim, sparse_rarity
 from gazegan_jax.models.classical.common import load_asset
+from gazegan_jax.ops.host_resize import resize_picture
 from gazegan_jax.training import classical
 
 

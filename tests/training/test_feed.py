@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 
 from gazegan_jax.data.batches import Record
-from gazegan_jax.data.canvas import Canvas
 from gazegan_jax.data.dataset import Dataset, Example
 from gazegan_jax.data.targets import pad_points, target_density
 from gazegan_jax.ops import target
+from gazegan_jax.ops.canvas import Canvas
 from gazegan_jax.training.feed import Feed
 from gazegan_jax.transforms import VALID
 

@@ -6,9 +6,9 @@ import pytest
 
 from benchmarks import scenes
 from gazegan_jax.training.assembly import make_learner
+from gazegan_jax.training.batch import Batch
 from gazegan_jax.training.replicas import Replicas
 from gazegan_jax.training.state import fresh_state
-from gazegan_jax.training.step import Batch
 from tests import micro
 
 SIZE = (17, 22)

@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 from gazegan_jax import InputError
-from gazegan_jax.data.pictures import read_picture, resize_picture
+from gazegan_jax.data.pictures import read_picture
+from gazegan_jax.ops.host_resize import resize_picture
 from gazegan_jax.transforms import TABLE_ONE, select
 from gazegan_jax.transforms.transformer import Transformer
 

@@ -1,6 +1,7 @@
 """Pictures to the frozen features that the `dino` decoder reads."""
 
 import hashlib
+import os
 from collections.abc import Iterable
 from functools import lru_cache, partial
 from pathlib import Path
@@ -12,17 +13,16 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from gazegan_jax.data.pictures import resize_picture
 from gazegan_jax.errors import InputError
 from gazegan_jax.models import dinov2
+from gazegan_jax.ops.host_resize import resize_picture
 from gazegan_jax.ops.resize import resize_matrix
 from gazegan_jax.shapes import Array, Size
 
+DEFAULT_ENCODER = "facebook/dinov2-small"
 _WEIGHTS = "model.safetensors"
 # The commit that the shipped model learned from, whatever is published under that name later.
-_REVISIONS = {"facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
-# Format 1 hashed the position table alone. These are its hash and the whole one, of that commit.
-_FORMAT_1_FINGERPRINTS = {("facebook/dinov2-small", "9518bb0f5fc5d720"): "b1820a25d8ef5e4c"}
+_REVISIONS = {DEFAULT_ENCODER: "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
 
 
 class Tokens(NamedTuple):
@@ -52,12 +52,6 @@ def _locate(source: str) -> Path:
         ) from error
 
 
-def recorded_fingerprint(record: dict[str, Any]) -> str | None:
-    """That of the encoder behind a run or weights file, of all its weights if they are known."""
-    recorded = record["encoder"]
-    return _FORMAT_1_FINGERPRINTS.get((record["config"].get("encoder"), recorded), recorded)
-
-
 def _hash(arrays: Iterable[np.ndarray]) -> str:
     digest = hashlib.sha256()
     for array in arrays:
@@ -82,7 +76,7 @@ def _make_geometry(table: np.ndarray, seen: Size, grid: Size) -> tuple[np.ndarra
     return positions, np.array(seen[0] * seen[1], np.int32), _padded(regrid.T, tokens).T.copy()
 
 
-class Encoder:
+class DinoEncoder:
     """DINOv2 at several scales. It sees a picture undistorted, and resamples its features.
 
     Args:
@@ -104,13 +98,15 @@ class Encoder:
         self.fingerprint = _hash(tensors[name] for name in sorted(tensors))
         self._unused = dinov2.unused_weights(tensors)
         self.grids, self.dtype = grids, dtype
+        sizes = "-".join(f"{rows}x{columns}" for rows, columns in grids)
+        self.cache_name = f"{self.fingerprint}-{sizes}-{dtype}"
         self._geometry = lru_cache(maxsize=16)(partial(_make_geometry, self._positions))
 
     def has_fingerprint(self, recorded: str) -> bool:
         """Format 1 recorded a hash of the position table alone."""
         return recorded in (self.fingerprint, _hash([self._positions]))
 
-    def whole(self) -> "Encoder":
+    def whole(self) -> "DinoEncoder":
         """This encoder, unless part of it would not run."""
         if self._unused:
             raise InputError(
@@ -119,7 +115,7 @@ class Encoder:
             )
         return self
 
-    def tokenise(self, pixels: np.ndarray) -> tuple[Tokens, ...]:
+    def prepare(self, pixels: np.ndarray) -> tuple[Tokens, ...]:
         """The host's share of the work, for an (H, W, 3) uint8 picture."""
         scales = []
         for grid in self.grids:
@@ -140,3 +136,18 @@ class Encoder:
                 features = jnp.matmul(regrid, network.apply({"params": params}, *tokens))  # type: ignore[arg-type]
             encoded.append(features.reshape(*regrid.shape[:-2], *grid, -1).astype(jnp.float16))
         return tuple(encoded)
+
+
+def find_encoder(
+    source: str | None, grids: tuple[Size, ...], dtype: str, trained_with: str | None
+) -> DinoEncoder:
+    """A trained model takes only the encoder with the fingerprint that it recorded."""
+    copy = os.environ.get("GAZEGAN_ENCODER")
+    if trained_with is None:
+        return DinoEncoder(source or copy or DEFAULT_ENCODER, grids, dtype).whole()
+    # The place that a model recorded may be gone, so a copy is tried first.
+    places = [place for place in (copy, source) if place] or [DEFAULT_ENCODER]
+    for encoder in (DinoEncoder(place, grids, dtype) for place in places):
+        if encoder.has_fingerprint(trained_with):
+            return encoder
+    raise InputError(f"{places[-1]}: the model was trained on another encoder's features")

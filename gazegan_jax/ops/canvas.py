@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gazegan_jax.data.pictures import resize_map, resize_picture, scaled_size
+from gazegan_jax.ops.host_resize import resize_map, resize_picture, scaled_size
 from gazegan_jax.shapes import Size
 
 

@@ -11,8 +11,8 @@ from tqdm import tqdm
 
 from gazegan_jax import hosts
 from gazegan_jax.data.dataset import Example
-from gazegan_jax.data.encoder import Encoder
 from gazegan_jax.data.pictures import read_picture
+from gazegan_jax.models.preprocessing import Encoder
 from gazegan_jax.ops import compiling
 from gazegan_jax.storage import cache_dir, clear_scratch, replacing
 from gazegan_jax.threads import ordered_map
@@ -23,8 +23,7 @@ class FeatureCache:
 
     def __init__(self, encoder: Encoder) -> None:
         self._encoder = encoder
-        grids = "-".join(f"{rows}x{columns}" for rows, columns in encoder.grids)
-        self._folder = cache_dir(f"features/{encoder.fingerprint}-{grids}-{encoder.dtype}")
+        self._folder = cache_dir(f"features/{encoder.cache_name}")
 
     def _path(self, example: Example) -> Path:
         return self._folder / f"{example.file_hash}.safetensors"
@@ -43,12 +42,13 @@ class FeatureCache:
             return
         encode = jax.jit(self._encoder.encode, compiler_options=compiling.options())
         params = jax.device_put(self._encoder.params)
-        tokens = ordered_map(lambda e: self._encoder.tokenise(read_picture(e.path)), missing)
+        tokens = ordered_map(lambda e: self._encoder.prepare(read_picture(e.path)), missing)
         bar = tqdm(missing, "encoding", unit="image", leave=False, delay=1)
-        for example, scales in zip(bar, tokens, strict=True):
+        for example, prepared in zip(bar, tokens, strict=True):
             if self._holds(example):  # Another job on this cache has got there first.
                 continue
-            features = {str(i): np.asarray(x) for i, x in enumerate(encode(params, scales))}
+            batch = jax.tree.map(lambda x: x[None], prepared)
+            features = {str(i): np.asarray(x)[0] for i, x in enumerate(encode(params, batch))}
             try:
                 with replacing(self._path(example)) as scratch:
                     scratch.write_bytes(save(features))  # `save_file` would ignore the umask.
@@ -68,4 +68,4 @@ class FeatureCache:
 
     def read(self, example: Example) -> tuple[np.ndarray, ...]:
         features = load_file(self._path(example))
-        return tuple(features[str(scale)] for scale in range(len(self._encoder.grids)))
+        return tuple(features[str(scale)] for scale in range(len(features)))

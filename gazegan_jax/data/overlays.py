@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from gazegan_jax.data.pictures import resize_map
+from gazegan_jax.ops.host_resize import resize_map
 
 _LEVELS = np.linspace(0, 1, 256)
 # Black through purple and red to pale yellow: brighter always means more salient.

@@ -1,6 +1,6 @@
 import numpy as np
 
-from gazegan_jax.reports.overlays import overlay, side_by_side
+from gazegan_jax.data.overlays import overlay, side_by_side
 
 
 def test_an_overlay_is_brightest_at_the_peak_of_a_smaller_map():
