@@ -62,7 +62,7 @@ def pack(
             trained[path] = x
         else:
             module = innermost(path, apart)
-            groups.setdefault(f"{_VECTORS}/{module}" if module else _VECTORS, {})[path] = x
+            groups.setdefault(f"{_VECTORS} of/{module}" if module else _VECTORS, {})[path] = x
     kernels = {path: x for path, x in trained.items() if x.ndim > 2 and dtype != "float32"}
     rounded = {path: x.astype(jax.numpy.dtype(dtype)) for path, x in kernels.items()}
     layout = []

@@ -3,6 +3,7 @@ import shutil
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -137,7 +138,7 @@ def one_step(key, **changes):
     learner = type(learner)(**vars(learner) | {"axis": None})
     random = np.random.default_rng(0)
     maps = random.random((2, 4, 18, 24), np.float32)
-    batch = Batch(random.random((4, 18, 24, 3), np.float32), *maps)
+    batch = Batch(*map(jnp.asarray, (random.random((4, 18, 24, 3), np.float32), *maps)))
     before = learner.init(jax.random.key(0), batch)
     batch = batch._replace(keys=jax.random.split(jax.random.key(key), 4))
     state, terms = jax.jit(learner.step)(learner.start(*before), batch)
@@ -169,8 +170,8 @@ def test_each_usual_name_of_the_mode_is_understood(name):
 def test_targets_keep_every_fixation_at_any_size_of_map(size):
     fixations = np.zeros((1, 18, 24), np.float32)
     fixations[0, [0, 17, 9], [0, 23, 4]] = 1
-    batch = Batch(np.ones((1, 18, 24, 3), np.float32), jax.numpy.ones((1, 18, 24)), fixations)
-    (level,) = batch.for_maps((jax.numpy.zeros((1, *size)),))
+    batch = Batch(jnp.ones((1, 18, 24, 3)), jnp.ones((1, 18, 24)), jnp.asarray(fixations))
+    (level,) = batch.for_maps((jnp.zeros((1, *size)),))
     assert level.image.shape[1:3] == size and level.fixations.sum() == 3
     assert level.fixations[0, -1, -1] == 1
     np.testing.assert_allclose(level.density, 1, atol=1e-6)
