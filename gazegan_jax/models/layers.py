@@ -1,4 +1,4 @@
-"""The layers of GazeGAN. Parameters are float32 and the same under every lowering."""
+"""The layers of the models. Parameters are float32 and the same under every lowering."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,9 +10,9 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 
 from gazegan_jax.ops import conv, target
 from gazegan_jax.ops.compiling import materialise
-from gazegan_jax.ops.norm import instance_norm, leaky_relu
+from gazegan_jax.ops.norm import batch_norm, fixed_norm, instance_norm, leaky_relu
 from gazegan_jax.ops.products import link
-from gazegan_jax.ops.tiles import Cut, add_tiles
+from gazegan_jax.ops.tiles import Cut, add_tiles, window_count
 from gazegan_jax.shapes import Array, Size
 
 KERNEL_INIT = nn.initializers.normal(0.02)
@@ -41,30 +41,53 @@ def prepare_kernels(module: nn.Module, params: Any, inputs: Any) -> Any:
 
 
 class Conv(nn.Module):
-    """A convolution with padding 1 to ceil(size / stride), or a transposed one to `size`."""
+    """A convolution, or a transposed one if it is called with the `size` of its output.
+
+    Attributes:
+        padding: Zeros on every side, as in PyTorch. By default there is one before each axis, and
+            as many after it as give ceil(length / stride) outputs.
+    """
 
     features: int
     kernel_size: int
-    stride: int
-    numerics: Numerics
+    stride: int = 1
+    numerics: Numerics = Numerics()
+    padding: int | None = None
+    dilation: int = 1
+    use_bias: bool = False
+    kernel_init: nn.initializers.Initializer = KERNEL_INIT
+
+    def _output_length(self, length: int) -> int:
+        if self.padding is None:
+            return -(-length // self.stride)
+        span = (self.kernel_size - 1) * self.dilation + 1
+        return window_count(length, span, self.stride, 2 * self.padding)
 
     def _lower(self, x: Array, size: Size | None) -> tuple[tuple[int, ...], conv.Lowered]:
         """The kernel's shape, and how to apply it."""
         batch, height, width, channels = x.shape
         if size is None:
-            sides = (height, width), (-(-height // self.stride), -(-width // self.stride))
+            sides = (height, width), (self._output_length(height), self._output_length(width))
             shape = (self.features, self.kernel_size, self.kernel_size, channels)
         else:
             sides = size, (height, width)
             shape = (channels, self.kernel_size, self.kernel_size, self.features)
-        layer = conv.Geometry(batch, *sides, shape, self.stride, 1)
+        pad = 1 if self.padding is None else self.padding
+        layer = conv.Geometry(batch, *sides, shape, self.stride, pad, self.dilation)
         dtype, lowering = self.numerics.dtype, self.numerics.lowering
         return shape, conv.lower(layer, transposed=size is not None, lowering=lowering, dtype=dtype)
 
     @nn.compact
     def __call__(self, x: Array, size: Size | None = None, given: Array | None = None) -> Array:
         """`given` holds channels that precede those of `x`, and is repeated to fill its batch."""
-        x = x.astype(self.numerics.dtype)
+        x = self._convolve(x.astype(self.numerics.dtype), size, given)
+        if not self.use_bias:
+            return x
+        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        return x + bias.astype(x.dtype)[None, None, None]
+
+    @nn.nowrap
+    def _convolve(self, x: Array, size: Size | None, given: Array | None) -> Array:
         if given is not None:
             given = given.astype(x.dtype)
             if target.is_cpu():
@@ -73,7 +96,7 @@ class Conv(nn.Module):
         shape, (prepare, apply) = self._lower(x, size)
         if self.has_variable(PREPARED, "lowered"):
             return apply(x, self.get_variable(PREPARED, "lowered"))
-        kernel = prepare(self.param("kernel", KERNEL_INIT, shape).astype(x.dtype))
+        kernel = prepare(self.param("kernel", self.kernel_init, shape).astype(x.dtype))
         if self.is_mutable_collection(PREPARED) and not self.is_initializing():
             self.put_variable(PREPARED, "lowered", kernel)
         return apply(x, kernel)
@@ -82,7 +105,8 @@ class Conv(nn.Module):
         """The given part is then computed once, and takes no gradient that nobody wants."""
         split = given.shape[-1]
         shape = (self.features, self.kernel_size, self.kernel_size, split + x.shape[-1])
-        kernels = jnp.split(self.param("kernel", KERNEL_INIT, shape).astype(x.dtype), [split], -1)
+        whole = self.param("kernel", self.kernel_init, shape).astype(x.dtype)
+        kernels = jnp.split(whole, [split], -1)
         parts = []
         for part, kernel in zip((given, x), kernels, strict=True):
             prepare, apply = self._lower(part, None)[1]
@@ -104,6 +128,33 @@ class Pointwise(nn.Module):
         bias = self.param("bias", nn.initializers.constant(self.bias), (self.features,))
         rows = link(x.reshape(-1, x.shape[-1]), kernel.astype(x.dtype), False)
         return (rows + bias.astype(x.dtype)[None]).reshape(*x.shape[:-1], -1)
+
+
+class BatchNorm(nn.Module):
+    """PyTorch's batch normalisation, and then a leaky ReLU (slope 0 is a ReLU, and 1 is none).
+
+    Attributes:
+        momentum: The share of the running statistics that a training batch replaces.
+    """
+
+    slope: float = 1.0
+    momentum: float = 0.1
+
+    @nn.compact
+    def __call__(self, x: Array, train: bool = False) -> Array:
+        shape = x.shape[-1:]
+        scale = self.param("scale", nn.initializers.ones, shape)
+        offset = self.param("offset", nn.initializers.zeros, shape)
+        mean = self.variable("batch_stats", "mean", jnp.zeros, shape)
+        variance = self.variable("batch_stats", "var", jnp.ones, shape)
+        if not train or self.is_initializing():
+            return fixed_norm(x, scale, offset, self.slope, mean.value, variance.value)
+        y, batch_mean, batch_variance = batch_norm(x, scale, offset, self.slope)
+        count = x.size // x.shape[-1]
+        unbiased = batch_variance * (count / max(count - 1, 1))
+        mean.value += self.momentum * (batch_mean - mean.value)
+        variance.value += self.momentum * (unbiased - variance.value)
+        return y
 
 
 class Block(nn.Module):

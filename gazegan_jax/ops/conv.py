@@ -10,7 +10,7 @@ from functools import partial
 from math import prod
 from typing import Literal, NamedTuple
 
-from gazegan_jax.ops import conv_native, conv_tiled, target
+from gazegan_jax.ops import conv_dilated, conv_native, conv_tiled, target
 from gazegan_jax.ops.conv_tiled import Geometry
 from gazegan_jax.shapes import Array
 
@@ -44,6 +44,11 @@ def lower(layer: Geometry, *, transposed: bool, lowering: Lowering, dtype: str) 
     if _is_native(layer, lowering):
         native = conv_native.conv_transpose if transposed else conv_native.conv
         return Lowered(lambda kernel: kernel, lambda x, kernel: native(x, kernel, layer))
+    if layer.dilation > 1:
+        phases = conv_dilated.Phases(layer)
+        inner = lower(phases.undilated, transposed=transposed, lowering="tiled", dtype=dtype)
+        dilated = phases.conv_transpose if transposed else phases.conv
+        return Lowered(inner.prepare, partial(dilated, inner.apply))
     coarse, size, _, fine = layer.kernel_shape
     if layer.stride == 1 and coarse < fine / 8 and not transposed:
         # With few outputs, multiply first and shift afterwards: the flipped kernel, transposed.

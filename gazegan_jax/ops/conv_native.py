@@ -15,13 +15,14 @@ TENSOR_CORE_CHANNELS = 8
 
 
 def _padding(layer: Geometry, fine: int, coarse: int) -> tuple[int, int]:
-    needed = (coarse - 1) * layer.stride + layer.kernel_shape[1] - layer.pad - fine
+    needed = (coarse - 1) * layer.stride + layer.span - layer.pad - fine
     # cuDNN pads both ends alike. Zeros that no stride reaches save XLA a padded copy.
     return layer.pad, layer.pad if 0 <= layer.pad - needed < layer.stride else needed
 
 
 def _fold_stride(x: Array, stride: int, before: int, blocks: Sequence[int]) -> Array:
     """Each block of stride x stride pixels as one pixel, with a multiple of 8 channels."""
+    x = x[:, : blocks[0] * stride - before, : blocks[1] * stride - before]
     margins = [
         (before, n * stride - side - before) for n, side in zip(blocks, x.shape[1:3], strict=True)
     ]
@@ -37,7 +38,7 @@ def _fold_stride(x: Array, stride: int, before: int, blocks: Sequence[int]) -> A
 def conv(x: Array, kernel: Array, layer: Geometry) -> Array:
     stride = layer.stride
     padding = [_padding(layer, *sides) for sides in zip(layer.fine, layer.coarse, strict=True)]
-    if stride > 1 and x.shape[-1] < TENSOR_CORE_CHANNELS:
+    if stride > 1 and layer.dilation == 1 and x.shape[-1] < TENSOR_CORE_CHANNELS:
         x = _fold_stride(x, stride, layer.pad, [side + layer.taps - 1 for side in layer.coarse])
         kernel = _fold_stride(kernel, stride, 0, [layer.taps] * 2)
         stride, padding = 1, [(0, 0)] * 2
@@ -46,6 +47,7 @@ def conv(x: Array, kernel: Array, layer: Geometry) -> Array:
         kernel,
         (stride, stride),
         padding,
+        rhs_dilation=(layer.dilation,) * 2,
         dimension_numbers=("NHWC", "OHWI", "NHWC"),
         precision=target.precision(x.dtype),
     )

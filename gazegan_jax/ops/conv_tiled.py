@@ -30,6 +30,12 @@ class Geometry:
     kernel_shape: tuple[int, ...]
     stride: int
     pad: int
+    dilation: int = 1
+
+    @property
+    def span(self) -> int:
+        """Pixels an axis from the kernel's first tap to its last."""
+        return (self.kernel_shape[1] - 1) * self.dilation + 1
 
     @property
     def taps(self) -> int:
@@ -42,7 +48,7 @@ class Geometry:
 
 @dataclass(frozen=True)
 class Plan:
-    """A layer with `tile` coarse pixels a side in a tile. A tile of 1 is plain im2col."""
+    """An undilated layer with `tile` coarse pixels a side in a tile. A tile of 1 is im2col."""
 
     layer: Geometry
     tile: int

@@ -1,4 +1,4 @@
-"""Instance normalisation with its activation. Statistics are float32 whatever the input."""
+"""Instance and batch normalisation with their activation. Statistics are always float32."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -46,6 +46,34 @@ def instance_norm(
     planes = materialise(jnp.moveaxis(x, -1, 0)[..., None])
     scale, offset = scale.reshape(-1, 1, 1, 1, 1), offset.reshape(-1, 1, 1, 1, 1)
     return jnp.moveaxis(_normalise(planes, scale, offset, slope)[..., 0], 0, -1)
+
+
+def batch_norm(
+    x: Features, scale: Float[Array, " c"], offset: Float[Array, " c"], slope: float
+) -> tuple[Features, Float[Array, " c"], Float[Array, " c"]]:
+    """As `instance_norm`, but over the whole batch.
+
+    Also returns the batch's mean and biased variance, through which no gradient flows.
+    """
+    one_image = x.reshape(1, -1, *x.shape[2:])
+    scale, offset = scale.reshape(1, 1, 1, -1), offset.reshape(1, 1, 1, -1)
+    y, mean, precision = _normalise_and_measure(one_image, scale, offset, slope)
+    variance = jnp.maximum(precision**-2 - _EPS, 0)
+    return y.reshape(x.shape), mean.ravel(), variance.ravel()
+
+
+def fixed_norm(
+    x: Features,
+    scale: Float[Array, " c"],
+    offset: Float[Array, " c"],
+    slope: float,
+    mean: Float[Array, " c"],
+    variance: Float[Array, " c"],
+) -> Features:
+    """As `batch_norm`, but with statistics that were measured before."""
+    gain = scale * lax.rsqrt(variance + _EPS)
+    gain, bias = materialise((gain.reshape(1, 1, 1, -1), (offset - mean * gain)[None, None, None]))
+    return leaky_relu(x.astype(jnp.float32) * gain + bias, slope).astype(x.dtype)
 
 
 def _folded_mean(formula: Formula, arrays: Sequence[Array]) -> Array:
@@ -116,3 +144,19 @@ def _backward(slope: float, saved: tuple, gradient: Array) -> tuple[Array, Array
 
 
 _normalise.defvjp(_forward, _backward)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(3,))
+def _normalise_and_measure(x: Array, scale: Array, offset: Array, slope: float) -> tuple:
+    return _measuring_forward(x, scale, offset, slope)[0]
+
+
+def _measuring_forward(x: Array, scale: Array, offset: Array, slope: float) -> tuple[tuple, tuple]:
+    y, saved = _forward(x, scale, offset, slope)
+    _, mean, precision, _, _ = saved
+    return (y, mean, precision), saved
+
+
+_normalise_and_measure.defvjp(
+    _measuring_forward, lambda slope, saved, gradients: _backward(slope, saved, gradients[0])
+)

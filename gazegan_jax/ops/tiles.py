@@ -13,6 +13,7 @@ import jax
 import numpy as np
 from jax import lax
 
+from gazegan_jax.errors import InputError
 from gazegan_jax.ops.compiling import materialise
 from gazegan_jax.ops.sums import add_up
 from gazegan_jax.shapes import Array, Float
@@ -29,6 +30,11 @@ class Cut:
     slots: int
     run: int
 
+    @property
+    def is_identity(self) -> bool:
+        """Whether each sample is its own tile, as in a 1x1 convolution, so that nothing moves."""
+        return self == Cut(self.length, self.length, 1, 0, 1, 1)
+
     def positions(self) -> np.ndarray:
         """(slot, tile, run): where each sample of each tile lies on the axis."""
         slot, tile, run = np.ogrid[: self.slots, : self.tiles, : self.run]
@@ -44,6 +50,13 @@ class Cut:
             covers = (inside < span) & (tile >= back) & (tile - back < self.tiles)
             found.append((inside // self.run, tile - back, inside % self.run, covers))
         return found
+
+
+def window_count(length: int, window: int, stride: int, padding: int) -> int:
+    """How many windows fit along an axis, with `padding` samples added to it in all."""
+    if length + padding < window:
+        raise InputError(f"the image is too small: a window of {window} meets a side of {length}")
+    return (length + padding - window) // stride + 1
 
 
 def _take_pixels(pixels: Array, offsets: list[Any], valid: list[Any]) -> Array:
@@ -71,6 +84,8 @@ def cut_tiles(
     x: Float[Array, "batch h w c"], rows: Cut, columns: Cut
 ) -> Float[Array, "slot_h slot_w batch tile_h tile_w run_h run_w c"]:
     """The tiles of `x`, with zeros beyond its edges."""
+    if rows.is_identity and columns.is_identity:
+        return x[None, None, :, :, :, None, None]
     row = rows.positions()[:, None, None, :, None, :, None]
     column = columns.positions()[None, :, None, None, :, None, :]
     image = np.arange(len(x)).reshape(1, 1, -1, 1, 1, 1, 1)
@@ -84,6 +99,8 @@ def add_tiles(
     tiles: Float[Array, "slot_h slot_w batch tile_h tile_w run_h run_w c"], rows: Cut, columns: Cut
 ) -> Float[Array, "batch h w c"]:
     """The sum of the tiles, each put back in its place."""
+    if rows.is_identity and columns.is_identity:
+        return tiles.squeeze((0, 1, 5, 6))
     strides = np.cumprod((1, *tiles.shape[-2:0:-1]))[::-1]
     image = np.arange(tiles.shape[2])[:, None, None] * strides[2]
     parts = []

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from jax import lax
 
+from gazegan_jax.models.layers import Conv, Numerics
 from gazegan_jax.ops import compiling, conv, conv_tiled
 
 LAYOUT = ("NHWC", "OHWI", "NHWC")
@@ -74,6 +75,58 @@ def test_thin_layers_equal_lax(lowering, size, stride, fine, coarse, transposed)
     assert_same_with_gradients(
         lambda a, k: apply(a, prepare(k)), reference, source, kernel, cotangent
     )
+
+
+@pytest.mark.parametrize("lowering", ["tiled", "native"])
+@pytest.mark.parametrize(
+    ("size", "stride", "padding", "dilation", "fine", "coarse", "transposed"),
+    [
+        (7, 2, 3, 1, 3, 8, False),
+        (2, 2, 0, 1, 3, 8, False),
+        (1, 1, 0, 1, 8, 5, False),
+        (1, 2, 0, 1, 8, 5, False),
+        (5, 1, 2, 1, 16, 8, False),
+        (3, 1, 0, 1, 16, 8, False),
+        (3, 1, 2, 2, 32, 32, False),
+        (3, 1, 5, 2, 16, 1, False),
+        (3, 2, 1, 3, 3, 5, False),
+        (3, 2, 1, 3, 3, 5, True),
+        (8, 4, 2, 1, 2, 3, True),
+    ],
+)
+def test_any_padding_and_dilation_equal_lax(
+    lowering, size, stride, padding, dilation, fine, coarse, transposed
+):
+    def reference(x, kernel):
+        margins, gaps = [(padding, padding)] * 2, (dilation, dilation)
+        return lax.conv_general_dilated(x, kernel, (stride, stride), margins, None, gaps, LAYOUT)
+
+    def reference_transpose(y, kernel):
+        return jax.linear_transpose(lambda x: reference(x, kernel), x)(y)[0]
+
+    random = np.random.default_rng([size, stride, padding, dilation])
+    x = random.standard_normal((2, 2 * random.integers(8, 12) + 1, 18, fine), np.float32)
+    kernel = random.standard_normal((coarse, size, size, fine), np.float32)
+    y = random.standard_normal(jax.eval_shape(reference, x, kernel).shape, np.float32)
+    numerics = Numerics(lowering=lowering)
+    layer = Conv(fine if transposed else coarse, size, stride, numerics, padding, dilation)
+
+    def ours(source, kernel):
+        return layer.apply(
+            {"params": {"kernel": kernel}}, source, x.shape[1:3] if transposed else None
+        )
+
+    if transposed:
+        assert_same_with_gradients(ours, reference_transpose, y, kernel, x)
+    else:
+        assert_same_with_gradients(ours, reference, x, kernel, y)
+
+
+def test_a_dilated_layer_takes_winograd_tiles():
+    layer = conv.Geometry(1, (30, 40), (30, 40), (512, 3, 3, 512), 1, 2, dilation=2)
+    prepare, _ = conv.lower(layer, transposed=False, lowering="auto", dtype="float32")
+    products = len(jax.eval_shape(prepare, jax.ShapeDtypeStruct(layer.kernel_shape, jnp.float32)))
+    assert products in (16, 25, 36, 49)
 
 
 def test_winograd_is_kept_for_float32():
