@@ -14,7 +14,7 @@ from safetensors.numpy import load_file
 
 from gazegan_jax.data.pictures import resize_picture
 from gazegan_jax.errors import InputError
-from gazegan_jax.models import dinov2
+from gazegan_jax.models.backbones import dinov2
 from gazegan_jax.ops.resize import resize_matrix
 from gazegan_jax.shapes import Array, Size
 

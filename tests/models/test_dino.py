@@ -7,7 +7,7 @@ from gazegan_jax import InputError, load_dataset, load_model, make_config, train
 from gazegan_jax.data.encoder import Encoder
 from gazegan_jax.data.features import FeatureCache
 from gazegan_jax.data.scenes import pop_out_scene, write_scenes
-from gazegan_jax.models import dinov2
+from gazegan_jax.models.backbones import dinov2
 from tests import micro
 
 

@@ -1,11 +1,12 @@
 """The DINOv2 encoder of Oquab et al. (2023), as `transformers.Dinov2Model` computes it.
 
-It takes a fixed number of tokens, some of them padding, so one compiled program serves pictures
-of every shape. Parameters keep the names and layouts of the published weights.
+`Dinov2` takes a fixed number of tokens, some of them padding, so one compiled program serves
+pictures of every shape. `Dinov2Backbone` gives it images. Parameters keep the names and layouts
+of the published weights.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -13,15 +14,23 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax.traverse_util import unflatten_dict
+from flax.traverse_util import flatten_dict, unflatten_dict
 
+from gazegan_jax.models.backbones.base import (
+    IMAGENET_DEVIATION,
+    IMAGENET_MEAN,
+    Backbone,
+    FlatVariables,
+)
+from gazegan_jax.ops import target
 from gazegan_jax.ops.attention import attention
+from gazegan_jax.ops.resize import apply_separable
+from gazegan_jax.ops.tiles import window_count
 from gazegan_jax.shapes import Array, Size
 
 PATCH = 14
 _HEAD_WIDTH = 64
-_MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
-_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
+_DEPTH = 12
 
 
 class _Linear(nn.Module):
@@ -68,8 +77,15 @@ class _Block(nn.Module):
 
 @partial(jax.jit, static_argnames="dtype")
 def _apply_block(params: Any, x: Array, lengths: Array, dtype: str) -> Any:
-    """The blocks are alike, so one trace serves all twelve. They are loaded, never initialised."""
+    """The blocks are alike, so one trace serves all twelve."""
     return _Block(dtype, parent=None).apply({"params": params}, x, lengths)
+
+
+@partial(jax.jit, static_argnames="width")
+def _blank_block(width: int) -> Any:
+    """A block's parameters, for published ones to replace."""
+    x, lengths = jnp.zeros((1, width)), jnp.ones(1, jnp.int32)
+    return _Block("float32", parent=None).init(jax.random.key(0), x, lengths)["params"]
 
 
 class Dinov2(nn.Module):
@@ -92,13 +108,14 @@ class Dinov2(nn.Module):
         x, lengths = x.reshape(-1, width), jnp.reshape(count, -1) + 1
         norm, features = _LayerNorm(name="layernorm"), []
         for index in range(max(self.blocks)):
-            x = _apply_block(self.get_variable("params", f"block{index}"), x, lengths, self.dtype)
+            block = self.variable("params", f"block{index}", _blank_block, width)
+            x = _apply_block(block.value, x, lengths, self.dtype)
             if index + 1 in self.blocks:
                 features.append(norm(x).reshape(*batch, 1 + tokens, width)[..., 1:, :])
         return jnp.concatenate(features, -1)
 
 
-def from_published(tensors: dict[str, np.ndarray]) -> tuple[dict[str, Any], np.ndarray]:
+def from_published(tensors: Mapping[str, np.ndarray]) -> tuple[dict[str, Any], np.ndarray]:
     """`Dinov2`'s parameters and the square grid of position vectors, from published tensors."""
     params = {}
     for name, tensor in tensors.items():
@@ -116,7 +133,7 @@ def from_published(tensors: dict[str, np.ndarray]) -> tuple[dict[str, Any], np.n
 
 def unused_weights(names: Iterable[str]) -> list[str]:
     """The published tensors that `Dinov2` would pass over: deeper blocks, registers, SwiGLU."""
-    blocks = "|".join(map(str, range(max(Dinov2.blocks))))
+    blocks = "|".join(map(str, range(_DEPTH)))
     used = re.compile(
         r"embeddings\.(cls_token|mask_token|position_embeddings|patch_embeddings\..*)|layernorm\..*"
         rf"|encoder\.layer\.({blocks})\.(norm|attention|layer_scale|mlp\.fc).*"
@@ -126,9 +143,14 @@ def unused_weights(names: Iterable[str]) -> list[str]:
 
 def to_patches(pixels: np.ndarray) -> np.ndarray:
     """A row of standardised values for each patch of a uint8 picture."""
-    rows, columns = pixels.shape[0] // PATCH, pixels.shape[1] // PATCH
-    blocks = ((pixels - _MEAN) / _DEVIATION).reshape(rows, PATCH, columns, PATCH, 3)
-    return blocks.transpose(0, 2, 4, 1, 3).reshape(rows * columns, -1)
+    return _cut_patches((pixels[None] - IMAGENET_MEAN * 255) / (IMAGENET_DEVIATION * 255))[0]
+
+
+def _cut_patches(images: Any) -> Any:
+    """(batch, patches, values) from NumPy or JAX images whose sides are multiples of `PATCH`."""
+    rows, columns = images.shape[1] // PATCH, images.shape[2] // PATCH
+    blocks = images.reshape(len(images), rows, PATCH, columns, PATCH, 3)
+    return blocks.transpose(0, 1, 3, 5, 2, 4).reshape(len(images), rows * columns, -1)
 
 
 def _torch_bicubic(old: int, new: int) -> np.ndarray:
@@ -145,3 +167,44 @@ def positions_for(positions: np.ndarray, grid: Size) -> np.ndarray:
     rows, columns = (_torch_bicubic(len(positions), length) for length in grid)
     resized = np.einsum("ih,hwc,jw->ijc", rows, positions, columns, optimize=True)
     return resized.reshape(-1, positions.shape[-1])
+
+
+class Dinov2Backbone(Backbone, kw_only=True):
+    """`block3` is the layer-normalised patch tokens after the third block, at stride 14.
+
+    Rows and columns that fill no patch are dropped, as `transformers` drops them.
+
+    Attributes:
+        width: Channels of a token.
+        table_side: Rows of the published, square table of position vectors.
+    """
+
+    width: int
+    table_side: int = 37
+    taps: tuple[str, ...] = ("block3", "block6", "block9", "block12")
+
+    STAGES = tuple(f"block{number}" for number in range(1, _DEPTH + 1))
+
+    @nn.nowrap
+    def run_stages(self, x: Array, train: bool) -> Iterator[tuple[str, Array]]:
+        rows, columns = (window_count(length, PATCH, PATCH, 0) for length in x.shape[1:3])
+        batch, tokens, side = len(x), rows * columns, self.table_side
+        table = self.param("positions", nn.initializers.zeros, (side, side, self.width))
+        matrices = _torch_bicubic(side, rows), _torch_bicubic(side, columns)
+        positions = apply_separable(jnp.moveaxis(table, -1, 0), *matrices).reshape(-1, tokens).T
+        blocks = sorted({self.STAGES.index(tap) + 1 for tap in self.taps})
+        network = Dinov2(tuple(blocks), self.numerics.dtype, name="transformer")
+        with jax.default_matmul_precision(target.precision(self.numerics.dtype)):
+            features = network(
+                _cut_patches(x[:, : rows * PATCH, : columns * PATCH]),
+                jnp.broadcast_to(positions, (batch, *positions.shape)),
+                jnp.full(batch, tokens),
+            )
+        maps = jnp.split(features.reshape(batch, rows, columns, -1), len(blocks), -1)
+        yield from zip((f"block{number}" for number in blocks), maps, strict=True)
+
+    @nn.nowrap
+    def convert(self, tensors: Mapping[str, np.ndarray]) -> FlatVariables:
+        params, positions = from_published(tensors)
+        unused = {name: tensors[name] for name in unused_weights(tensors)}
+        return flatten_dict({"params": {"transformer": params, "positions": positions, **unused}})
