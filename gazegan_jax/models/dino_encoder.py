@@ -1,10 +1,7 @@
 """Pictures to the frozen features that the `dino` decoder reads."""
 
-import hashlib
 import os
-from collections.abc import Iterable
 from functools import lru_cache, partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -14,15 +11,14 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from gazegan_jax.errors import InputError
-from gazegan_jax.models import dinov2
+from gazegan_jax.models.backbones import dinov2
+from gazegan_jax.models.backbones.published import hash_arrays, locate
 from gazegan_jax.ops.host_resize import resize_picture
 from gazegan_jax.ops.resize import resize_matrix
 from gazegan_jax.shapes import Array, Size
 
 DEFAULT_ENCODER = "facebook/dinov2-small"
-_WEIGHTS = "model.safetensors"
-# The commit that the shipped model learned from, whatever is published under that name later.
-_REVISIONS = {DEFAULT_ENCODER: "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
+_ADVICE = "use --model small, which needs no download, or set GAZEGAN_ENCODER to a copy's folder"
 
 
 class Tokens(NamedTuple):
@@ -32,31 +28,6 @@ class Tokens(NamedTuple):
     positions: np.ndarray
     used: np.ndarray
     regrid: np.ndarray
-
-
-def _locate(source: str) -> Path:
-    if Path(source).is_dir():
-        return Path(source) / _WEIGHTS
-    import huggingface_hub  # Slow to import, and not needed for a folder.
-
-    revision = _REVISIONS.get(source)
-    try:
-        cached = huggingface_hub.try_to_load_from_cache(source, _WEIGHTS, revision=revision)
-        if isinstance(cached, str):
-            return Path(cached)
-        return Path(huggingface_hub.hf_hub_download(source, _WEIGHTS, revision=revision))
-    except Exception as error:  # The client raises those of several HTTP libraries.
-        raise InputError(
-            f"{source}: cannot get the encoder from Hugging Face ({type(error).__name__}); "
-            "use --model small, which needs no download, or set GAZEGAN_ENCODER to a copy's folder"
-        ) from error
-
-
-def _hash(arrays: Iterable[np.ndarray]) -> str:
-    digest = hashlib.sha256()
-    for array in arrays:
-        digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest()[:16]
 
 
 def _grid_for(size: Size, tokens: int) -> Size:
@@ -89,13 +60,13 @@ class DinoEncoder:
     """
 
     def __init__(self, source: str, grids: tuple[Size, ...], dtype: str = "float32") -> None:
-        self._path = path = _locate(source)
+        self._path = path = locate(source, _ADVICE)
         try:
             tensors = load_file(path)
             self.params, self._positions = dinov2.from_published(tensors)
         except (SafetensorError, KeyError, FileNotFoundError) as error:
             raise InputError(f"{path}: not the weights of a DINOv2 model ({error})") from error
-        self.fingerprint = _hash(tensors[name] for name in sorted(tensors))
+        self.fingerprint = hash_arrays(tensors[name] for name in sorted(tensors))
         self._unused = dinov2.unused_weights(tensors)
         self.grids, self.dtype = grids, dtype
         sizes = "-".join(f"{rows}x{columns}" for rows, columns in grids)
@@ -104,7 +75,7 @@ class DinoEncoder:
 
     def has_fingerprint(self, recorded: str) -> bool:
         """Format 1 recorded a hash of the position table alone."""
-        return recorded in (self.fingerprint, _hash([self._positions]))
+        return recorded in (self.fingerprint, hash_arrays([self._positions]))
 
     def whole(self) -> "DinoEncoder":
         """This encoder, unless part of it would not run."""

@@ -5,7 +5,7 @@ from safetensors.numpy import save_file
 
 from gazegan_jax import InputError, load_dataset, load_model, make_config, train
 from gazegan_jax.data.scenes import pop_out_scene, write_scenes
-from gazegan_jax.models import dinov2
+from gazegan_jax.models.backbones import dinov2
 from gazegan_jax.models.dino_encoder import DinoEncoder
 from gazegan_jax.training.feature_cache import FeatureCache
 from tests import micro
