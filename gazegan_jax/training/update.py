@@ -14,7 +14,7 @@ from gazegan_jax.training.shares import divide
 from gazegan_jax.training.step import Learner, State, Terms
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # `pmap` hashes it, and a module need not be hashable.
 class Update:
     """Augments a device's records and learns from them. Compile it with the state donated."""
 
