@@ -8,6 +8,8 @@ import numpy as np
 from gazegan_jax import load_dataset
 from gazegan_jax.training import classical
 
+JUDD_SIGMA = 35.0  # The blur of the gaze that the shipped weights learned from.
+
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--osie", default="osie", help="pictures for aim, ls and lgs")
 parser.add_argument("--mit1003", default="mit1003", help="gaze for judd")
@@ -19,6 +21,4 @@ pictures, gaze = load_dataset(args.osie).split("train"), load_dataset(args.mit10
 np.savez_compressed(args.out / "steerable", **classical.steerable_filters())
 np.savez_compressed(args.out / "aim", **classical.learn_aim(pictures))
 np.savez_compressed(args.out / "sparse", **classical.learn_dictionaries(pictures))
-np.savez_compressed(
-    args.out / "judd", **classical.learn_judd(gaze.split("train"), gaze.require_sigma())
-)
+np.savez_compressed(args.out / "judd", **classical.learn_judd(gaze.split("train"), JUDD_SIGMA))

@@ -1,6 +1,9 @@
 """Native layouts, on fixtures built from their makers' descriptions, and on real data."""
 
 import json
+import re
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -169,3 +172,16 @@ def test_published_counts(real_data, folder, points, sigma, splits):
         assert sum(len(set(example.subjects)) for example in dataset.examples) == 610
     if folder == "mit1003":
         assert all(mit._split_of(n) == split for split in splits for n in dataset.splits[split])
+
+
+def test_the_manuals_steps_unpack_salicon(tmp_path):
+    name, _ = salicon_mat(tmp_path / "set")
+    put(tmp_path / "set/maps/train/COCO_train2014_1.png", BLURRED)
+    shutil.make_archive(tmp_path / "image", "zip", tmp_path / "set", "images")
+    for bare in ("fixations", "maps"):
+        shutil.make_archive(tmp_path / bare, "zip", tmp_path / "set" / bare)
+    manual = (Path(__file__).parents[2] / "docs/data.md").read_text()
+    for archive, folder in re.findall(r"^unzip (\S+) -d (\S+)$", manual, re.MULTILINE):
+        shutil.unpack_archive(tmp_path / archive, tmp_path / folder)
+    (example,) = load_dataset(tmp_path / "salicon").examples
+    assert (example.name, example.fixations.tolist()) == (name, POINTS) and example.map_path
