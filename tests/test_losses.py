@@ -1,3 +1,5 @@
+import importlib.util
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -103,6 +105,11 @@ def test_a_weight_of_zero_drops_its_term():
     np.testing.assert_allclose(losses.content_loss(*inputs, only_kl), expected, rtol=1e-6)
 
 
-def test_maps_of_different_shapes_are_refused():
-    with pytest.raises((ValueError, TypeError)):
-        losses.acs_loss(jnp.zeros((2, 4, 4)), jnp.zeros((4, 4)))
+@pytest.mark.parametrize("name", ["l1_loss", "kl_loss", "cc_loss", "nss_loss", "acs_loss"])
+def test_maps_of_different_shapes_are_refused(name):
+    # Users run without the tests' check of annotations, which would refuse these first.
+    spec = importlib.util.spec_from_file_location("unchecked_losses", losses.__file__)
+    unchecked = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(unchecked)
+    with pytest.raises(ValueError, match="must share a shape"):
+        getattr(unchecked, name)(jnp.zeros((2, 4, 4)), jnp.zeros((4, 4)))

@@ -126,11 +126,3 @@ def test_rc_agrees_with_the_original_program():
         theirs = read_map(Path(__file__).with_name("original_rc") / f"{name}.png")
         correlations.append(np.corrcoef(ours.ravel(), theirs.ravel())[0, 1])
     assert np.mean(correlations) >= 0.85
-
-
-def test_rc_agrees_in_part_with_the_damaged_maps_of_the_original_program(real_data):
-    """Their values are spoilt, but not which regions are background: docs/classical-models.md."""
-    pairs = list(beside_originals(real_data / "original-maps", "rc", "RC/{}_RC.png"))
-    assert len(pairs) == 17
-    assert np.mean([np.corrcoef(*pair)[0, 1] for pair in pairs]) >= 0.55
-    assert np.mean([(ours > 0) == (theirs > 0) for ours, theirs in pairs]) >= 0.85

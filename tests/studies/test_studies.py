@@ -1,6 +1,7 @@
 import csv
 import runpy
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import jax
@@ -16,7 +17,7 @@ from gazegan_jax.studies.features import probe
 from gazegan_jax.studies.histograms import likeness, relevance
 from gazegan_jax.studies.study import Study
 from gazegan_jax.training.assembly import make_generator
-from tests.spots import write_spots
+from tests.spots import Redness, write_spots
 
 EXPERIMENTS = Path(__file__).parents[2] / "experiments"
 SETTINGS = {"preset": "tiny", "width": 2, "variant": "V1", "adversarial_weight": 0, "devices": 1}
@@ -36,18 +37,51 @@ def baseline(home):
     return Study(make_config(data=home / "spots", steps=2, **SETTINGS), home / "out")
 
 
+class StandIn(Redness):
+    """The model of the run that a script asks for in this place. No two score alike."""
+
+    def __init__(self, place):
+        super().__init__(blur=1 + 2 * place)
+
+    def maps(self, stimuli):
+        for saliency in super().maps(stimuli):
+            yield saliency + 400 * np.random.default_rng(0).random(saliency.shape, np.float32) ** 4
+
+
 @pytest.fixture
 def asked(baseline, monkeypatch):
-    """The runs that a script asks for. Compiling each is slow, so the baseline stands for all."""
-    trained, model, runs = baseline.run(), baseline.model(), {}
+    """The runs that a script asks for, in order. Compiling each is slow, so none is trained.
+
+    All get the baseline's weights, but a V4's are zeros.
+    """
+    trained, runs = baseline.weights(), {}
 
     def train(config, folder, progress):
         runs[folder.name] = config
-        return trained
+        return folder
+
+    def load_weights(folder, checkpoint):
+        kept = runs[folder.name].variant != "V4"
+        params = jax.tree.map(lambda x: x * kept, trained.params)
+        return replace(trained, source=folder.name, params=params)
 
     monkeypatch.setattr(study_module, "train", train)
-    monkeypatch.setattr(study_module, "NeuralPredictor", lambda weights: model)
+    monkeypatch.setattr(study_module, "load_weights", load_weights)
+    monkeypatch.setattr(
+        study_module, "NeuralPredictor", lambda weights: StandIn(list(runs).index(weights.source))
+    )
     return runs
+
+
+def assert_arms(rows, baseline, places):
+    """Each label in the first table has the CC of the run in its place."""
+    first = (row for row in rows if row["table"] == rows[0]["table"] and row["column"] == "cc")
+    expected = {
+        label: evaluate(baseline.dataset, StandIn(place), metrics="cc").mean["cc"]
+        for label, place in places.items()
+    }
+    assert np.diff(sorted(expected.values())).min() > 1e-3
+    assert {row["row"]: float(row["value"]) for row in first} == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.fixture
@@ -75,14 +109,18 @@ def test_an_ablation_scores_each_run_and_its_gain(baseline):
     assert gains["second"]["cc"].mean == pytest.approx(second - first, abs=1e-6)
 
 
-def test_loss_ablation(script, asked):
-    assert len(script("loss_ablation")) == (4 + 3) * 5
+def test_loss_ablation(script, asked, baseline):
+    rows = script("loss_ablation")
+    assert len(rows) == (4 + 3) * 5
+    places = {"L1 + adversarial": 0, "with KL, CC, NSS": 1, "with ACS": 2, "another seed": 3}
+    assert_arms(rows, baseline, places)
     weights = [(c.l1_weight, c.kl_weight, c.acs_weight, c.seed) for c in asked.values()]
     assert weights == [(10, 0, 0, 0), (10, 100, 0, 0), (10, 100, 10, 0), (10, 100, 10, 1)]
 
 
-def test_module_ablation(script, asked):
-    script("module_ablation")
+def test_module_ablation(script, asked, baseline):
+    labels = ["V1: plain U-Net", "V2: with refinement", "V3: with CSC", "V4: with two scales"]
+    assert_arms(script("module_ablation"), baseline, dict(zip(labels, range(4), strict=True)))
     assert list(asked) == ["baseline", "variant=V2", "variant=V3", "variant=V4"]
 
 
@@ -91,9 +129,7 @@ def test_augmentation(script, asked, baseline):
     _, *tuned = asked.values()
     assert [config.augment for config in tuned] == [("none",), ("valid",), ("invalid",)]
     assert all(Path(config.init_from).name == "baseline" for config in tuned)
-    clean = next(r for r in rows if r["table"].startswith("On Reference") and r["column"] == "cc")
-    expected = evaluate(baseline.dataset, baseline.model(), metrics="cc").mean["cc"]
-    assert float(clean["value"]) == pytest.approx(expected, abs=1e-6)
+    assert_arms(rows, baseline, {"none": 1, "valid": 2, "invalid": 3})
 
 
 def test_full_recipe(script, asked, home):
@@ -113,7 +149,8 @@ def test_histogram_measures(script, asked, tmp_path):
 def test_feature_pictures(script, asked, tmp_path):
     rows = script("feature_pictures")
     own = [float(row["value"]) for row in rows if row["column"] == "V1"]
-    assert len(own) == 6 and all(-1 < value < 1 for value in own)
+    assert len(own) == 6 and all(0 < abs(value) < 1 for value in own)
+    assert [float(row["value"]) for row in rows if row["column"] == "V4"] == [0] * 6
     assert Image.open(tmp_path / "feature_pictures-sheet.png").size == (7 * 68 - 4, 6 * 52 - 4)
 
 
