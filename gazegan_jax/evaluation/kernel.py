@@ -113,7 +113,7 @@ def _at_fixations(inputs: Inputs, name: str, **options: object) -> Array:
     return getattr(metrics, name)(prediction, points, weights, **options)
 
 
-def _score(inputs: Inputs, names: tuple[str, ...], protocol: str, unpadded: bool) -> Array:
+def _score(inputs: Inputs, names: tuple[str, ...], protocol: str, unpadded: bool = False) -> Array:
     prediction, size = inputs.prediction, inputs.size
     height, width = prediction.shape
     inside = (jnp.arange(height) < size[0])[:, None] & (jnp.arange(width) < size[1])[None]
@@ -136,14 +136,20 @@ def _score(inputs: Inputs, names: tuple[str, ...], protocol: str, unpadded: bool
 
 
 @cache
-def _compiled(huge: bool) -> Callable[..., Array]:
+def _compiled() -> Callable[..., Array]:
+    return jax.jit(_score, static_argnums=(1, 2), compiler_options=compiling.options())
+
+
+@cache
+def _compiled_for_huge() -> Callable[..., Array]:
     options = compiling.options()
-    if huge and jax.default_backend() == "cpu":
+    if jax.default_backend() == "cpu":
         # XLA's library kernels would store every intermediate of `kl`: six more copies of the map.
         options["xla_cpu_experimental_ynn_fusion_type"] = ""
-    return jax.jit(partial(_score, unpadded=huge), static_argnums=(1, 2), compiler_options=options)
+    return jax.jit(partial(_score, unpadded=True), static_argnums=(1, 2), compiler_options=options)
 
 
 def score(inputs: Inputs, names: tuple[str, ...], protocol: str) -> Array:
     """The named scores, as one vector so that they reach the host in one transfer."""
-    return _compiled(is_huge(inputs.size.tolist()))(inputs, names, protocol)
+    program = _compiled_for_huge() if is_huge(inputs.size.tolist()) else _compiled()
+    return program(inputs, names, protocol)

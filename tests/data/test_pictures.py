@@ -7,6 +7,7 @@ from PIL import Image, ImageOps
 
 from gazegan_jax import InputError
 from gazegan_jax.data.pictures import find_pictures, picture_size, read_map, read_picture
+from tests.spots import Redness
 
 COLOUR = np.random.default_rng(0).integers(0, 4, (6, 9, 3), np.uint8) * 85
 GREY = COLOUR[..., 0]
@@ -90,3 +91,13 @@ def test_finding_skips_litter_and_link_loops(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "a" / "loop").symlink_to(tmp_path)
     assert find_pictures(tmp_path) == [tmp_path / "a/c.png", tmp_path / "b.JPG"]
+
+
+@pytest.mark.parametrize("kind", ["palette", "rotated", "transparent"])
+def test_a_pil_image_gives_the_map_of_its_file(tmp_path, kind):
+    image = Image.fromarray(np.random.default_rng(0).integers(0, 256, (12, 20, 4), np.uint8))
+    path, exif = tmp_path / "picture.png", Image.Exif()
+    exif[0x0112] = 6 if kind == "rotated" else 1
+    modes = {"palette": "P", "rotated": "RGB", "transparent": "RGBA"}
+    image.convert(modes[kind]).save(path, exif=exif)
+    np.testing.assert_array_equal(Redness().predict(Image.open(path)), Redness().predict(path))

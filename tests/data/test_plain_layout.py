@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -123,3 +125,15 @@ def test_folders_called_train_and_test_are_splits(tmp_path):
     for split in ("train", "test"):
         write(tmp_path / split, ["a"], {})
     assert load_dataset(tmp_path).splits == {"train": {"train/a"}, "test": {"test/a"}}
+
+
+def test_a_long_table_takes_little_more_memory_than_its_numbers(tmp_path):
+    rows = 50_000
+    load(tmp_path, "image,x,y,subject\n" + "a.png,10.25,20.75,p12\n" * rows)
+    tracemalloc.start()
+    try:
+        example = load_dataset(tmp_path).examples[0]
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert len(example.fixations) == rows and peak < 100 * rows

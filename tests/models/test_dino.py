@@ -1,13 +1,20 @@
+import hashlib
+import re
+
+import huggingface_hub
 import jax
 import numpy as np
 import pytest
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
 from gazegan_jax import InputError, load_dataset, load_model, make_config, train
+from gazegan_jax.data import encoder as encoder_module
 from gazegan_jax.data.encoder import Encoder
 from gazegan_jax.data.features import FeatureCache
 from gazegan_jax.data.scenes import pop_out_scene, write_scenes
 from gazegan_jax.models import dinov2
+from gazegan_jax.training.assembly import make_encoder
+from gazegan_jax.training.weights import load_weights
 from tests import micro
 
 
@@ -63,6 +70,59 @@ def test_it_trains_on_two_devices_from_a_folder_and_caches_features(tmp_path, mo
     cache.fill(examples := load_dataset(tmp_path / "data").examples)
     assert cache.read(examples[0])[0].shape == (8, 8, 256)
 
-    monkeypatch.setenv("GAZEGAN_ENCODER", str(write_generated_encoder(tmp_path / "other", 1)))
+
+def altered(folder, new, change):
+    """A copy of an encoder with the tensors that `change` returns."""
+    tensors = load_file(folder / "model.safetensors")
+    new.mkdir()
+    save_file(tensors | change(tensors), new / "model.safetensors")
+    return new
+
+
+def retrained(tensors):
+    name = "encoder.layer.11.mlp.fc2.bias"
+    return {name: tensors[name] + 1}
+
+
+def test_the_default_model_refuses_an_encoder_with_other_weights(tmp_path, monkeypatch):
+    published = encoder_module._locate("facebook/dinov2-small").parent
+    monkeypatch.setenv("GAZEGAN_ENCODER", str(altered(published, tmp_path / "other", retrained)))
     with pytest.raises(InputError, match="another encoder"):
-        load_model(run)
+        load_model("dino")
+
+
+def test_the_download_is_of_a_pinned_commit(monkeypatch):
+    def download(name, file, revision=None):
+        return f"{revision}/{file}"
+
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    assert re.fullmatch("[0-9a-f]{40}", encoder_module._locate("facebook/dinov2-small").parts[0])
+
+
+def test_the_flag_overrules_the_environment(tmp_path, monkeypatch):
+    named = write_generated_encoder(tmp_path / "named", 0)
+    monkeypatch.setenv("GAZEGAN_ENCODER", str(write_generated_encoder(tmp_path / "other", 1)))
+    config, expected = make_config("dino", encoder=named), Encoder(str(named), ()).fingerprint
+    assert make_encoder(config).fingerprint == expected
+    assert make_encoder(config, expected).fingerprint == expected
+    monkeypatch.setenv("GAZEGAN_ENCODER", str(named.rename(tmp_path / "moved")))
+    assert make_encoder(config, expected).fingerprint == expected
+    assert make_encoder(make_config("dino")).fingerprint == expected
+
+
+@pytest.mark.parametrize("name", ["embeddings.register_tokens", "encoder.layer.12.norm1.weight"])
+def test_an_encoder_that_would_run_in_part_is_refused(tmp_path, name):
+    whole = write_generated_encoder(tmp_path / "whole", 0)
+    larger = altered(whole, tmp_path / "larger", lambda _: {name: np.ones(64, np.float32)})
+    with pytest.raises(InputError, match=f"larger.*but this has {name}"):
+        make_encoder(make_config("dino", encoder=larger))
+
+
+def test_format_1_names_its_encoder_by_the_position_table(tmp_path):
+    folder = write_generated_encoder(tmp_path / "encoder", 0)
+    table = load_file(folder / "model.safetensors")["embeddings.position_embeddings"][0, 1:]
+    recorded = hashlib.sha256(table.tobytes()).hexdigest()[:16]
+    assert make_encoder(make_config("dino", encoder=folder), recorded).has_fingerprint(recorded)
+    published = {"config": {"encoder": "facebook/dinov2-small"}, "encoder": "9518bb0f5fc5d720"}
+    assert encoder_module.recorded_fingerprint(published) == load_weights("dino").encoder

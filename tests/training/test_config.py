@@ -14,6 +14,11 @@ from gazegan_jax.training.config import read_settings
         ({"size": (480,)}, "rows and columns"),
         ({"size": (480, 100_000)}, "at most 4096"),
         ({"variant": "V5"}, "V1, V2, V3, V4"),
+        ({"preset": "dino", "variant": "V1"}, "variant is not a setting of the dino generator"),
+        ({"preset": "dino", "levels": 4}, "levels is not a setting of the dino generator"),
+        ({"dropout": 0.3}, "dropout is not a setting of the gazegan generator"),
+        ({"parts": "csc"}, "parts is not a setting of the gazegan generator"),
+        ({"encoder": "mine"}, "encoder is not a setting of the gazegan generator"),
         ({"preset": "huge"}, "paper, small, tiny, dino"),
     ],
 )
