@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from gazegan_jax.data.contents import dataset_files
+from gazegan_jax.data.contents import dataset_files, files_of
 from gazegan_jax.data.dataset import Dataset
 from gazegan_jax.data.files import MAP_SUFFIXES, find_files
 from gazegan_jax.training.run import Run
@@ -18,9 +18,7 @@ def input_files(
     """The files of these inputs, and of any dataset or run that one of `outputs` would lie in."""
     places = list(outputs)
     if dataset:
-        for example in dataset.examples:
-            yield from filter(None, (example.path, example.map_path))
-        places += {example.path.parent for example in dataset.examples}
+        yield from files_of(dataset)
     yield from dataset_files(places)
     for model in map(Path, models):
         if model.is_file():

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from gazegan_jax.data.dataset import Dataset
 from gazegan_jax.data.files import named_maps
 from gazegan_jax.data.layouts import cat2000, gazegan, mit, osie, plain, salicon, toronto
 from gazegan_jax.outputs import Outputs
@@ -38,8 +39,7 @@ def _holds_only_predictions(folder: Path, parts: _Parts) -> bool:
     gaze = [path for path in folder.iterdir() if path.name.lower() in parts.gaze]
     if [path.name.lower() for path in gaze] != ["maps"]:
         return False
-    maps = named_maps(gaze[0]).values()
-    return not maps or any(map(Outputs().is_prediction, maps))
+    return all(map(Outputs().is_prediction, named_maps(gaze[0]).values()))
 
 
 def _parts(folder: Path) -> _Parts | None:
@@ -61,19 +61,33 @@ def _parts(folder: Path) -> _Parts | None:
     return None
 
 
+def _entries(folder: Path, parts: _Parts, planned: Iterable[Path] = ()) -> Iterator[Path]:
+    names = (*parts.stimuli, *parts.gaze, *_SETTINGS)
+    yield from (folder / name for name in names)
+    # The plain layout takes these names in any case, and split lists have many names.
+    for path in {*folder.iterdir(), *(path for path in planned if path.parent == folder)}:
+        if path.name.lower() in names or path.suffix.lower() == ".txt":
+            yield path
+
+
 def dataset_files(paths: Iterable[Path]) -> Iterator[Path]:
     """What is read from every dataset at or above one of `paths`, or would be if it were there."""
     places = {place for path in set(paths) for place in (path.absolute(), real_path(path))}
     on_the_way = {folder for place in places for folder in (place, *place.parents)}
     for folder in on_the_way:
         if parts := _parts(folder):
-            names = (*parts.stimuli, *parts.gaze, *_SETTINGS)
-            yield from (folder / name for name in names)
-            # The plain layout takes these names in any case, and split lists have many names.
-            others = {*folder.iterdir(), *(path for path in on_the_way if path.parent == folder)}
-            for path in others:
-                if path.name.lower() in names or path.suffix.lower() == ".txt":
-                    yield path
+            yield from _entries(folder, parts, on_the_way)
+
+
+def files_of(dataset: Dataset) -> Iterator[Path]:
+    """What a dataset was read from, with the settings and lists of the folders that wrap it."""
+    for example in dataset.examples:
+        yield from filter(None, (example.path, example.map_path))
+    homes = {example.path.parent for example in dataset.examples}
+    yield from dataset_files(homes)
+    for folder in {folder for home in homes for folder in home.parents}:
+        if folder.is_relative_to(dataset.root):
+            yield from _entries(folder, _Parts((), ()))
 
 
 def stimuli_among(pictures: Iterable[Path], source: Path, *, others: bool = True) -> list[Path]:

@@ -131,6 +131,16 @@ def test_an_input_is_never_an_output(target, capsys):
     assert "an input" in capsys.readouterr().err and contents() == before
 
 
+@pytest.mark.parametrize("name", ["test.txt", "dataset.toml"])
+def test_the_lists_and_settings_around_a_wrapped_dataset_are_inputs_too(name, capsys):
+    Path("set").rename("data")
+    Path("set").mkdir()
+    Path("data").rename("set/data")
+    Path("set/test.txt").write_text("s1\ns2\n")
+    assert main([*EVALUATE, "--csv", f"set/{name}", "--overwrite"]) == 1
+    assert "is an input" in capsys.readouterr().err
+
+
 def test_export_does_not_replace_the_weights_that_it_reads():
     assert main(["export", str(STORED_RUN), "--out", "w.safetensors"]) == 0
     before = contents()
