@@ -12,8 +12,8 @@ from gazegan_jax.data.dataset import Example
 from gazegan_jax.data.pictures import read_picture, resize_picture
 from gazegan_jax.models.classical import aim, judd, sparse_rarity
 from gazegan_jax.models.classical.common import ClassicalModel
+from gazegan_jax.models.classical.lasso import lasso
 from gazegan_jax.ops import compiling
-from gazegan_jax.ops.lasso import lasso
 from gazegan_jax.shapes import Array
 
 Asset = dict[str, np.ndarray]

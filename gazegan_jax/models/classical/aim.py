@@ -4,8 +4,8 @@ import jax
 import jax.numpy as jnp
 
 from gazegan_jax.models.classical.common import ClassicalModel, load_asset, nearest_shape, unit
+from gazegan_jax.models.classical.rarity import surprise
 from gazegan_jax.ops.filters import filter_separable, gaussian_taps
-from gazegan_jax.ops.rarity import surprise
 from gazegan_jax.shapes import Array, Float
 
 PATCH = 21

@@ -5,9 +5,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from gazegan_jax.models.classical.common import ClassicalModel, nearest_shape, unit
+from gazegan_jax.models.classical.select import mean_of_smallest
 from gazegan_jax.ops.color import to_lab
 from gazegan_jax.ops.resize import apply_separable, resize
-from gazegan_jax.ops.select import mean_of_smallest
 from gazegan_jax.ops.sums import add_up
 from gazegan_jax.shapes import Array, Bool, Float, size_of_maps
 

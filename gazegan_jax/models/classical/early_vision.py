@@ -3,8 +3,8 @@
 import jax.numpy as jnp
 import numpy as np
 
+from gazegan_jax.models.classical.pyramids import halve
 from gazegan_jax.ops.filters import correlate, filter_separable, gaussian_taps
-from gazegan_jax.ops.pyramids import halve
 from gazegan_jax.ops.resize import resize
 from gazegan_jax.shapes import Array, Float
 

@@ -4,8 +4,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from gazegan_jax.models.classical.common import ClassicalModel, load_asset, nearest_shape
-from gazegan_jax.ops.pyramids import steerable_bands
-from gazegan_jax.ops.rarity import equal_bins, surprise
+from gazegan_jax.models.classical.pyramids import steerable_bands
+from gazegan_jax.models.classical.rarity import equal_bins, surprise
 from gazegan_jax.ops.resize import resize
 from gazegan_jax.shapes import Array, Float, Size, size_of_maps
 

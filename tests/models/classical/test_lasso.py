@@ -4,7 +4,7 @@ from skimage import data
 from sklearn.linear_model import Lasso
 
 from gazegan_jax.models.classical.common import load_asset
-from gazegan_jax.ops.lasso import lasso
+from gazegan_jax.models.classical.lasso import lasso
 
 PENALTY = 0.05
 

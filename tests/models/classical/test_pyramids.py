@@ -3,7 +3,7 @@ import numpy as np
 import pyrtools
 
 from gazegan_jax.models.classical.common import load_asset
-from gazegan_jax.ops.pyramids import halve, steerable_bands
+from gazegan_jax.models.classical.pyramids import halve, steerable_bands
 
 
 def halve_rows(image):

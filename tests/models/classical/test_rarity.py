@@ -1,7 +1,7 @@
 import jax
 import numpy as np
 
-from gazegan_jax.ops.rarity import equal_bins, surprise
+from gazegan_jax.models.classical.rarity import equal_bins, surprise
 
 
 def test_surprise_matches_numpy_histograms():

@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from gazegan_jax.ops.select import mean_of_smallest
+from gazegan_jax.models.classical.select import mean_of_smallest
 
 
 @pytest.mark.parametrize("halvings", [4, 20])
