@@ -17,23 +17,22 @@ def _windows(x: Array, window: int, stride: int, before: int = 0, after: int = 0
     ]
 
 
+def _reach(cut: Cut) -> int:
+    """The length that the windows cover, padding included."""
+    return (cut.tiles - 1) * cut.step + cut.slots
+
+
+def _slices(cut: Cut) -> list[slice]:
+    ends = (min(start + cut.tiles * cut.step, _reach(cut)) for start in range(cut.slots))
+    return [slice(start, end, cut.step) for start, end in enumerate(ends)]
+
+
 def _taps(x: Array, rows: Cut, columns: Cut) -> list[list[Array]]:
     """For each row and column of a window, that sample of every window. Padding is -infinity."""
-    height, width = ((cut.tiles - 1) * cut.step + 1 for cut in (rows, columns))
-    margins = [
-        (cut.pad, max(reach + cut.slots - 1 - cut.pad - cut.length, 0))
-        for cut, reach in ((rows, height), (columns, width))
-    ]
+    margins = [(cut.pad, max(_reach(cut) - cut.pad - cut.length, 0)) for cut in (rows, columns)]
     if any(map(any, margins)):
         x = jnp.pad(x, [(0, 0), *margins] + [(0, 0)] * (x.ndim - 3), constant_values=-jnp.inf)
-    bottom, right = rows.tiles * rows.step, columns.tiles * columns.step
-    return [
-        [
-            x[:, i : i + bottom : rows.step, j : j + right : columns.step]
-            for j in range(columns.slots)
-        ]
-        for i in range(rows.slots)
-    ]
+    return [[x[:, down, across] for across in _slices(columns)] for down in _slices(rows)]
 
 
 def average_pool(x: Float[Array, "batch h w *c"]) -> Float[Array, "batch h//2 w//2 *c"]:

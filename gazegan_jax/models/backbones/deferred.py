@@ -19,8 +19,8 @@ Shapes = tuple[jax.ShapeDtypeStruct, ...]
 def read_when_run(read: Callable[[], Any], shapes: Any) -> Any:
     """`read()`, a tree of NumPy arrays that must match the tree of `shapes`."""
     leaves, tree = jax.tree.flatten(shapes)
-    arrays = _read.bind(read=lambda: tree.flatten_up_to(read()), shapes=tuple(leaves))
-    return tree.unflatten(arrays)
+    arrays = _read.bind(read=lambda: jax.tree.leaves(read()), shapes=tuple(leaves))
+    return jax.tree.unflatten(tree, arrays)
 
 
 def _in_program(*, read: Callable[[], list], shapes: Shapes) -> Any:
