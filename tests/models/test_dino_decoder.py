@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 
-from gazegan_jax.training.assembly import make_generator
 from gazegan_jax.training.weights import load_weights
 
 torch = pytest.importorskip("torch")
@@ -64,7 +63,7 @@ def reference(p, fine, coarse):
 def test_the_shipped_decoder_equals_its_reference():
     weights, random = load_weights("dino"), np.random.default_rng(0)
     features = tuple(random.standard_normal((1, n, 2 * n, 1536), np.float32) for n in (16, 8))
-    ((ours,),) = jax.jit(make_generator(weights.config).apply)({"params": weights.params}, features)
+    ((ours,),) = jax.jit(weights.config.module().apply)({"params": weights.params}, features)
     params = jax.tree.map(torch.tensor, weights.params)
     expected = reference(params, *(torch.tensor(x).movedim(-1, 1) for x in features))
     np.testing.assert_allclose(ours, expected, rtol=2e-3, atol=1e-6)
