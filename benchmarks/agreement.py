@@ -19,7 +19,7 @@ from benchmarks import model, scenes, timing
 from gazegan_jax import losses
 from gazegan_jax.data.batches import Record
 from gazegan_jax.ops import compiling, target
-from gazegan_jax.training.feed import Feed
+from gazegan_jax.training.augmenter import Augmenter
 from gazegan_jax.training.packing import unpack
 from gazegan_jax.transforms import VALID
 
@@ -67,7 +67,9 @@ def _augmentation(size: Size, _: str) -> Case:
         np.float32(random.random((count, 64, 2)) * (min(size) - 1)),
         np.ones((count, 64), np.float32),
     )
-    return lambda records: {"augmented batch": Feed(VALID)(jax.random.key(0), records)}, (records,)
+    return lambda records: {"augmented batch": Augmenter(VALID)(jax.random.key(0), records)}, (
+        records,
+    )
 
 
 def _compute(case: Callable[[str], Case], dtype: str, device: Any, forms: str) -> dict[str, Any]:

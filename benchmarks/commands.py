@@ -17,14 +17,15 @@ import psutil
 
 from benchmarks import timing
 from gazegan_jax import runtime
-from gazegan_jax.storage import cache_dir
+from gazegan_jax.files.storage import cache_dir
+from gazegan_jax.ops.compiling import compile_on
+from gazegan_jax.runtime.replicas import Replicas
 from gazegan_jax.training.assembly import make_learner
-from gazegan_jax.training.corpus import Corpus
-from gazegan_jax.training.feed import Feed
-from gazegan_jax.training.journal import LOG_EVERY
-from gazegan_jax.training.replicas import Replicas
+from gazegan_jax.training.augmenter import Augmenter
 from gazegan_jax.training.run import Run
+from gazegan_jax.training.run_log import LOG_EVERY
 from gazegan_jax.training.state import fresh_state
+from gazegan_jax.training.training_data import TrainingData
 
 GAZEGAN = [sys.executable, "-m", "gazegan_jax"]
 
@@ -71,12 +72,14 @@ def watch_training(
 def make_bare_step(run: Run) -> Callable[[], float]:
     """What times the run's step on one batch that is already on the device."""
     config, replicas = run.config(), Replicas(run.config().devices)
-    learner, records = make_learner(config), Corpus(config).records()[0]
+    learner, records = make_learner(config), TrainingData(config).records()[0]
     share = [records.read(i) for i in range((config.batch or 1) // len(replicas.devices))]
-    batch = jax.jit(Feed())(jax.random.key(0), jax.tree.map(lambda *x: jax.numpy.stack(x), *share))
+    batch = jax.jit(Augmenter())(
+        jax.random.key(0), jax.tree.map(lambda *x: jax.numpy.stack(x), *share)
+    )
     state = replicas.replicate(fresh_state(learner, 0, batch, None))
     placed = replicas.replicate(batch)
-    step = replicas.compile(learner.step, state, placed, donate=(0,))
+    step = compile_on(replicas, learner.step, state, placed, donate=(0,))
 
     def take() -> None:
         nonlocal state

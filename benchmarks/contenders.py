@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks import model, timing
-from gazegan_jax import heap
+from gazegan_jax.runtime import heap
 
 Work = Callable[[], Any]
 # Both frameworks' heaps grow, and fault pages in, over the first few calls.
@@ -38,7 +38,8 @@ def _jax_work(job: dict[str, Any]) -> Subject:
     import jax
 
     from gazegan_jax.models.layers import prepare_kernels
-    from gazegan_jax.training.replicas import Replicas
+    from gazegan_jax.ops.compiling import compile_on
+    from gazegan_jax.runtime.replicas import Replicas
 
     learner, batch, weights = model.make(job)
     generator, replicas, stepping = learner.generator, Replicas(1), job["work"] == "step"
@@ -49,18 +50,20 @@ def _jax_work(job: dict[str, Any]) -> Subject:
 
     def step() -> Any:
         nonlocal compiled, state
-        compiled = compiled or replicas.compile(learner.step, state, placed, donate=(0,))
+        compiled = compiled or compile_on(replicas, learner.step, state, placed, donate=(0,))
         state, terms = compiled(state, placed)
         return np.asarray(jax.block_until_ready((state, terms))[1]["generator"])
 
     def predict() -> Any:
         nonlocal compiled, state
         if not compiled:
-            lower = replicas.compile(
-                lambda p: prepare_kernels(generator, {"params": p}, batch.image), state
+            lower = compile_on(
+                replicas, lambda p: prepare_kernels(generator, {"params": p}, batch.image), state
             )
             state = lower(state)
-            compiled = replicas.compile(lambda v, x: generator.apply(v, x)[0], state, placed.image)
+            compiled = compile_on(
+                replicas, lambda v, x: generator.apply(v, x)[0], state, placed.image
+            )
         return np.asarray(compiled(state, placed.image))
 
     def device_peak() -> float:

@@ -20,11 +20,12 @@ from gazegan_jax.evaluation.forward import Forward
 from gazegan_jax.models.network import variable_shapes
 from gazegan_jax.models.table import ARCHITECTURES
 from gazegan_jax.ops import target
+from gazegan_jax.ops.compiling import compile_on
 from gazegan_jax.planning.cards import CARDS
 from gazegan_jax.planning.counting import Program
 from gazegan_jax.planning.plan import described_replicas, update_and_shapes
+from gazegan_jax.runtime.replicas import Replicas
 from gazegan_jax.training.config import PRESETS, Config, make_config
-from gazegan_jax.training.replicas import Replicas
 
 DEFAULT_PRESETS = [next(iter(kind.presets)) for kind in ARCHITECTURES.values() if kind.presets]
 # A gradient that XLA did not recognise runs dilated, or with a whole feature map as its window.
@@ -86,7 +87,7 @@ def main() -> None:
     for name, make in cases(args.presets):
         with target.compiling_for("gpu"):
             function, arguments, donate = make(replicas)
-            program = Program(replicas.compile(function, *arguments, donate=donate).as_text())
+            program = Program(compile_on(replicas, function, *arguments, donate=donate).as_text())
         kernels, faults = program.kernels(), " ".join(_faults(program))
         moved = sum(kernel.moved for kernel in kernels) / 1e9
         rows.append({"program": name, "kernels": len(kernels), "GB moved": moved, "faults": faults})

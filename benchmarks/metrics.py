@@ -28,7 +28,7 @@ from gazegan_jax.data.overlays import to_grey
 from gazegan_jax.data.pictures import read_picture, write_png
 from gazegan_jax.evaluation.center_bias import CenterBias
 from gazegan_jax.ops.host_resize import resize_map
-from gazegan_jax.threads import ordered_map
+from gazegan_jax.runtime.threads import ordered_map
 
 SHARED_METRICS = ["auc", "auc_judd", "sauc", "nss", "cc", "sim", "kl"]
 

@@ -10,9 +10,9 @@ from benchmarks import scenes
 from gazegan_jax.models.discriminator import Discriminator
 from gazegan_jax.models.gazegan import Generator
 from gazegan_jax.models.layers import Numerics
+from gazegan_jax.runtime.shares import AXIS
 from gazegan_jax.training.batch import Batch
 from gazegan_jax.training.optimiser import Optimiser
-from gazegan_jax.training.shares import AXIS
 from gazegan_jax.training.step import Learner
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from gazegan_jax import load_dataset
-from gazegan_jax.training import classical
+from gazegan_jax.studies import classical_assets
 
 JUDD_SIGMA = 35.0  # The blur of the gaze that the shipped weights learned from.
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gazegan_jax import make_config, train
 from gazegan_jax.cli import guarded
-from gazegan_jax.reports.tables import format_table
+from gazegan_jax.reports.text_tables import format_table
 from gazegan_jax.training.run import Run
 
 ARMS = {

@@ -4,9 +4,10 @@ import argparse
 import tomllib
 from pathlib import Path
 
-from gazegan_jax import load_dataset, runtime, storage
+from gazegan_jax import load_dataset, runtime
 from gazegan_jax.evaluation.robustness import robustness
-from gazegan_jax.reports.corruption_study import MODELS, study_text
+from gazegan_jax.files import storage
+from gazegan_jax.studies.corruptions import MODELS, study_text
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--data", default="mit1003")

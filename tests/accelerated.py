@@ -11,10 +11,11 @@ from gazegan_jax import losses
 from gazegan_jax.models.discriminator import Discriminator
 from gazegan_jax.models.gazegan import Generator
 from gazegan_jax.ops import target
+from gazegan_jax.ops.compiling import compile_on
+from gazegan_jax.runtime.replicas import Replicas
+from gazegan_jax.runtime.shares import AXIS, divide
 from gazegan_jax.training.optimiser import Optimiser
 from gazegan_jax.training.packing import unpack
-from gazegan_jax.training.replicas import Replicas
-from gazegan_jax.training.shares import AXIS, divide
 from gazegan_jax.training.step import Learner
 
 COUNT, WIDTH = 4, 8
@@ -36,7 +37,7 @@ def _work(weights, batch):
     state = replicas.replicate(divide(learner.start_on_host(*weights), COUNT))
     batch = replicas.distribute(jax.tree.map(lambda x: x[:, None], batch))
     with target.compiling_for("gpu"):
-        step = replicas.compile(lambda *a: step_with_maps(learner, *a), state, batch)
+        step = compile_on(replicas, lambda *a: step_with_maps(learner, *a), state, batch)
     maps, *rest = step(state, batch)
     return [x[:, 0] for x in jax.device_get(maps)], *replicas.first(rest)
 

@@ -18,7 +18,8 @@ install_import_hook(
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """Keep the tests out of the user's cache, and let them share compiled programs."""
-    from gazegan_jax import runtime, storage
+    from gazegan_jax import runtime
+    from gazegan_jax.files import storage
 
     root = tmp_path_factory.getbasetemp()
     shared = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root

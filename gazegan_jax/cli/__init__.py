@@ -10,7 +10,7 @@ from pathlib import Path
 from gazegan_jax import __version__
 from gazegan_jax.cli.process import leave, set_up
 from gazegan_jax.errors import InputError
-from gazegan_jax.storage import local_path
+from gazegan_jax.files.storage import local_path
 
 _BROKEN_PIPE_STATUS = 141  # What a shell reports for SIGPIPE.
 COMMANDS = {

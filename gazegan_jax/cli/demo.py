@@ -12,8 +12,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from gazegan_jax.evaluation.demo import run_demo
-    from gazegan_jax.reports.tables import scores_text
+    from gazegan_jax.reports.text_tables import scores_text
+    from gazegan_jax.studies.demo import run_demo
 
     scores, picture = run_demo(args.out)
     print("Generated scenes with simulated gaze: these scores say nothing about real pictures.")

@@ -7,7 +7,7 @@ from gazegan_jax.cli.flags import add_data_arguments, add_scoring_arguments
 from gazegan_jax.cli.process import add_device_arguments
 from gazegan_jax.cli.user_code import add_generator_argument, import_generator
 from gazegan_jax.errors import InputError
-from gazegan_jax.outputs import Origin, Outputs
+from gazegan_jax.files.outputs import Origin, Outputs
 
 _ORIGIN = Origin("evaluate")
 
@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> None:
     from gazegan_jax.data.loading import load_dataset
     from gazegan_jax.evaluation.comparison import compare
     from gazegan_jax.evaluation.extremes import extremes
-    from gazegan_jax.reports import tables
+    from gazegan_jax.reports import text_tables
 
     if not args.model and not args.maps:
         raise InputError("say what to score, with --model or --maps")
@@ -64,12 +64,12 @@ def run(args: argparse.Namespace) -> None:
     if not writes:
         return
     if args.json:
-        outputs.write_text(args.json, tables.scores_json(results), _ORIGIN)
+        outputs.write_text(args.json, text_tables.scores_json(results), _ORIGIN)
     if args.csv:
-        outputs.write_text(args.csv, tables.scores_csv(results), _ORIGIN)
+        outputs.write_text(args.csv, text_tables.scores_csv(results), _ORIGIN)
     if args.html:
         from gazegan_jax.reports.evaluation_page import evaluation_page
 
         page = evaluation_page(dataset.root.resolve().name, results, galleries)
         outputs.write_text(args.html, page, _ORIGIN)
-    print(tables.scores_text(results))
+    print(text_tables.scores_text(results))

@@ -11,8 +11,8 @@ from gazegan_jax.cli import guarded
 from gazegan_jax.cli.flags import add_data_arguments, add_scoring_arguments
 from gazegan_jax.cli.inputs import input_files
 from gazegan_jax.cli.process import add_device_arguments
-from gazegan_jax.outputs import Origin, Outputs
-from gazegan_jax.reports.tables import format_estimate, format_table, to_csv
+from gazegan_jax.files.outputs import Origin, Outputs
+from gazegan_jax.reports.text_tables import format_estimate, format_table, to_csv
 from gazegan_jax.studies.study import Findings, Study
 from gazegan_jax.training.config import PRESETS, make_config, read_settings
 

@@ -20,12 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from gazegan_jax.cli.inputs import input_files
-    from gazegan_jax.outputs import Origin, Outputs
-    from gazegan_jax.training.weights import Weights, load_weights
+    from gazegan_jax.files.outputs import Origin, Outputs
+    from gazegan_jax.training.weights import TrainedModel, load_weights
 
     if args.out.suffix != ".safetensors":
         raise InputError(f"{args.out}: the name must end in .safetensors")
-    weights = reduce(Weights.joined, (load_weights(run, args.checkpoint) for run in args.runs))
+    weights = reduce(TrainedModel.joined, (load_weights(run, args.checkpoint) for run in args.runs))
     if args.blur is not None:
         if not 0 <= args.blur <= max(weights.config.size):
             raise InputError(f"--blur is from 0 to the canvas's side, not {args.blur}")

@@ -13,8 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from gazegan_jax.cli.inputs import input_files
     from gazegan_jax.evaluation.registry import list_models
-    from gazegan_jax.outputs import Origin, Outputs
-    from gazegan_jax.reports.tables import format_table
+    from gazegan_jax.files.outputs import Origin, Outputs
+    from gazegan_jax.reports.text_tables import format_table
 
     models, columns = list_models(), ["name", "kind", "description"]
     if args.json:

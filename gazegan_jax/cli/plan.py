@@ -42,7 +42,7 @@ The bound is a calculation from the card's peak rates, not a measurement."""
 def run(args: argparse.Namespace) -> None:
     from gazegan_jax.cli.inputs import input_files
     from gazegan_jax.errors import InputError
-    from gazegan_jax.outputs import Origin, Outputs
+    from gazegan_jax.files.outputs import Origin, Outputs
     from gazegan_jax.planning.plan import plan
 
     settings, code = chosen_settings(args)

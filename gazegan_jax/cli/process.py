@@ -43,8 +43,8 @@ def _has_hosts(args: argparse.Namespace) -> bool:
 def set_up(args: argparse.Namespace) -> None:
     """Apply the global settings that importing the library leaves alone."""
     from gazegan_jax import runtime
+    from gazegan_jax.files.storage import cache_dir
     from gazegan_jax.ops import target
-    from gazegan_jax.storage import cache_dir
 
     log = logging.getLogger("gazegan_jax")
     if not log.handlers:

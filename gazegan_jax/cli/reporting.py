@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Protocol
 
 from gazegan_jax.cli.flags import add_data_arguments
-from gazegan_jax.outputs import Origin, Outputs
-from gazegan_jax.storage import check_folder
+from gazegan_jax.files.outputs import Origin, Outputs
+from gazegan_jax.files.storage import check_folder
 
 
 class Report(Protocol):

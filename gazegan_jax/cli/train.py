@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from gazegan_jax import heap
 from gazegan_jax.cli.process import add_host_arguments
 from gazegan_jax.cli.settings import add_settings, chosen_settings
+from gazegan_jax.runtime import heap
 from gazegan_jax.training.config import foreign_settings, make_config
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from gazegan_jax.data.dataset import Example
 from gazegan_jax.data.targets import pad_points
-from gazegan_jax.threads import Item, ordered_map
+from gazegan_jax.runtime.threads import Item, ordered_map
 
 POINTS_ROUNDING = 256
 """Fixations are padded to a multiple of this, so that datasets share compiled programs."""

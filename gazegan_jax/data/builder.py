@@ -21,10 +21,10 @@ from gazegan_jax.data.loading import load_dataset
 from gazegan_jax.data.pictures import read_picture
 from gazegan_jax.data.targets import target_density
 from gazegan_jax.errors import InputError
-from gazegan_jax.locks import cache_lock
+from gazegan_jax.files.locks import cache_lock
+from gazegan_jax.files.storage import cache_dir, remove, replacing
 from gazegan_jax.ops.canvas import Canvas
-from gazegan_jax.storage import cache_dir, remove, replacing
-from gazegan_jax.threads import in_batches, ordered_map
+from gazegan_jax.runtime.threads import in_batches, ordered_map
 
 DENSITY_PEAK = np.iinfo(np.uint16).max
 # TFDS holds a shard in memory as it writes, and a file open for each as it reads.

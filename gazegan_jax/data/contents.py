@@ -9,8 +9,8 @@ from typing import NamedTuple
 from gazegan_jax.data.dataset import Dataset
 from gazegan_jax.data.files import named_maps
 from gazegan_jax.data.layouts import cat2000, gazegan, mit, osie, plain, salicon, toronto
-from gazegan_jax.outputs import Outputs
-from gazegan_jax.storage import real_path
+from gazegan_jax.files.outputs import Outputs
+from gazegan_jax.files.storage import real_path
 
 
 class _Parts(NamedTuple):

@@ -6,7 +6,7 @@ from tqdm import tqdm
 
 from gazegan_jax.data.dataset import Dataset, Example
 from gazegan_jax.data.fingerprints import PictureIndex
-from gazegan_jax.threads import in_batches, ordered_map
+from gazegan_jax.runtime.threads import in_batches, ordered_map
 
 
 def fingerprints_of(examples: Sequence[Example]) -> frozenset[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gazegan_jax.errors import InputError
-from gazegan_jax.storage import cache_dir, clear_scratch, naming_write_errors, scratch_for
+from gazegan_jax.files.storage import cache_dir, clear_scratch, naming_write_errors, scratch_for
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def fetch(name: str) -> Path:
     folder = cache_dir("datasets") / name
     if folder.is_dir():
         return folder
-    from gazegan_jax.locks import cache_lock  # Slow to import.
+    from gazegan_jax.files.locks import cache_lock  # Slow to import.
 
     with cache_lock(folder):
         if not folder.is_dir():  # Another process may have fetched it meanwhile.

@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 
 from gazegan_jax.data.pictures import read_picture
-from gazegan_jax.storage import cache_dir, replacing
+from gazegan_jax.files.storage import cache_dir, replacing
 
 _SIDE = 12
 _LENGTH = _SIDE**2 * 3 // 2  # Brightness, then two colour planes of half the side.

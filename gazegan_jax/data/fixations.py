@@ -15,24 +15,24 @@ from gazegan_jax.shapes import Size
 
 
 @dataclass(frozen=True)
-class Gaze:
+class Recording:
     """One picture's zero-based (n, 2) points as recorded, and who made each."""
 
     points: np.ndarray
     subjects: np.ndarray | None = None
 
 
-NO_GAZE = Gaze(np.empty((0, 2)))
+NO_GAZE = Recording(np.empty((0, 2)))
 
 
-def from_one_based(scanpaths: Sequence[np.ndarray]) -> Gaze:
+def from_one_based(scanpaths: Sequence[np.ndarray]) -> Recording:
     """Join one (n, 2) array of one-based (x, y) an observer, rounding as MATLAB does."""
     points = np.concatenate([NO_GAZE.points, *scanpaths], dtype=np.float64)
     subjects = np.repeat(np.arange(len(scanpaths)), [len(path) for path in scanpaths])
-    return Gaze(np.sign(points) * np.floor(abs(points) + 0.5) - 1, subjects)
+    return Recording(np.sign(points) * np.floor(abs(points) + 0.5) - 1, subjects)
 
 
-def from_mask(mask: np.ndarray, picture: Path, source: object) -> Gaze:
+def from_mask(mask: np.ndarray, picture: Path, source: object) -> Recording:
     """The points that a raster marks. Half its maximum is the threshold, for JPEG's ringing."""
     size = picture_size(picture)
     if mask.shape != size:
@@ -46,7 +46,7 @@ def from_mask(mask: np.ndarray, picture: Path, source: object) -> Gaze:
     enclosed = np.all([padded[rows + down, columns + across] for down, across in steps], axis=0)
     if enclosed.sum() > len(rows) / 3:
         raise InputError(f"{source}: this is a blurred map, not a mask of fixation points")
-    return Gaze(np.stack([columns, rows], axis=1).astype(np.float64))
+    return Recording(np.stack([columns, rows], axis=1).astype(np.float64))
 
 
 def near_frame(points: np.ndarray, size: Size) -> np.ndarray:
@@ -78,7 +78,7 @@ def _check_convention(gaze: list[tuple[np.ndarray, Size]], source: object) -> No
 
 def make_examples(
     pictures: Mapping[str, Path],
-    gaze: Mapping[str, Gaze],
+    gaze: Mapping[str, Recording],
     maps: Mapping[str, Path],
     source: object,
 ) -> tuple[Example, ...]:
@@ -98,7 +98,7 @@ def make_examples(
     return tuple(examples)
 
 
-def read_masks(masks: Mapping[str, Path], pictures: Mapping[str, Path]) -> dict[str, Gaze]:
+def read_masks(masks: Mapping[str, Path], pictures: Mapping[str, Path]) -> dict[str, Recording]:
     """The gaze of each picture that has a mask of the same name."""
     names = [name for name in pictures if name in masks]
     with ThreadPoolExecutor() as pool:
@@ -106,7 +106,7 @@ def read_masks(masks: Mapping[str, Path], pictures: Mapping[str, Path]) -> dict[
         return dict(zip(names, gaze, strict=True))
 
 
-def read_mask_cell(path: Path, variable: str, pictures: Mapping[str, Path]) -> dict[str, Gaze]:
+def read_mask_cell(path: Path, variable: str, pictures: Mapping[str, Path]) -> dict[str, Recording]:
     """The gaze in a MATLAB cell of masks, whose n-th belongs to the picture called n."""
     masks = {str(n): mask for n, mask in enumerate(cells(read_variable(path, variable)), 1)}
     return {

@@ -12,7 +12,7 @@ from gazegan_jax.data.files import subfolders
 from gazegan_jax.data.layouts import cat2000, gazegan, mit, osie, plain, salicon, toronto
 from gazegan_jax.data.tables import read_text
 from gazegan_jax.errors import InputError
-from gazegan_jax.outputs import Outputs
+from gazegan_jax.files.outputs import Outputs
 
 # SALICON's folders would also pass for the plain layout, so it is tried first.
 _LAYOUTS = (osie, mit, cat2000, toronto, salicon, gazegan, plain)

@@ -16,7 +16,7 @@ import numpy as np
 
 from gazegan_jax.data.dataset import Example
 from gazegan_jax.data.files import NameIndex
-from gazegan_jax.data.fixations import Gaze
+from gazegan_jax.data.fixations import Recording
 from gazegan_jax.errors import InputError
 
 _REQUIRED = ("image", "x", "y")
@@ -100,7 +100,7 @@ def _ranks(labels: Collection[str]) -> np.ndarray:
     return np.array([places[label] for label in labels], np.int32)
 
 
-def _read(file: TextIO, path: Path, names: NameIndex) -> dict[str, Gaze]:
+def _read(file: TextIO, path: Path, names: NameIndex) -> dict[str, Recording]:
     """Rows go straight into typed arrays, since Python's objects take twenty times the memory."""
     header, rows = _rows(file, path)
     for label in (*_REQUIRED, "subject"):
@@ -132,7 +132,7 @@ def _read(file: TextIO, path: Path, names: NameIndex) -> dict[str, Gaze]:
     coordinates.refuse_doubts()
     ranks = _ranks(observers)
     return {
-        name: Gaze(
+        name: Recording(
             np.asarray(own).reshape(-1, 2),
             None if subject is None else ranks[np.asarray(subjects[name])],
         )
@@ -140,7 +140,7 @@ def _read(file: TextIO, path: Path, names: NameIndex) -> dict[str, Gaze]:
     }
 
 
-def read_fixation_table(path: Path, names: NameIndex) -> dict[str, Gaze]:
+def read_fixation_table(path: Path, names: NameIndex) -> dict[str, Recording]:
     """The gaze of each picture in a table of `image`, `x`, `y` and optionally `subject`."""
     try:
         with _text_file(path) as file:

@@ -16,15 +16,15 @@ from gazegan_jax.data.layouts import plain
 from gazegan_jax.data.loading import UnknownLayoutError, load_dataset
 from gazegan_jax.data.pictures import read_map_at, read_picture
 from gazegan_jax.errors import InputError
-from gazegan_jax.outputs import Origin, Outputs
-from gazegan_jax.storage import (
+from gazegan_jax.files.outputs import Origin, Outputs
+from gazegan_jax.files.storage import (
     check_folder,
     clear_scratch,
     naming_write_errors,
     real_path,
     scratch_for,
 )
-from gazegan_jax.threads import ordered_map
+from gazegan_jax.runtime.threads import ordered_map
 from gazegan_jax.transforms.transformer import Transformer
 
 _ORIGIN = Origin("transform")

@@ -18,12 +18,12 @@ from gazegan_jax.evaluation.scorer import Scorer
 from gazegan_jax.transforms import INVALID, VALID, Cropping
 from gazegan_jax.transforms.transformer import Transformer
 
-Gaze = Literal["recorded", "moved", "moved, untested", "moved, unsound"]
+GazeSource = Literal["recorded", "moved", "moved, untested", "moved, unsound"]
 """Whether people saw the transformed pictures. If not, the Reference's gaze stands in, which the
 paper found sound for its valid set and unsound for its invalid set."""
 
 
-def _moved(name: str) -> Gaze:
+def _moved(name: str) -> GazeSource:
     return "moved" if name in VALID else "moved, unsound" if name in INVALID else "moved, untested"
 
 
@@ -35,7 +35,7 @@ class Condition(Scorer):
     ) -> None:
         super().__init__(group.dataset, examples, **options)
         self.name, self._dataset = name, group.dataset
-        self.gaze: Gaze = "recorded" if group.recorded else _moved(name)
+        self.gaze: GazeSource = "recorded" if group.recorded else _moved(name)
 
     def _pixels(self, example: Example) -> np.ndarray:
         return read_picture(example.path)

@@ -6,17 +6,17 @@ import numpy as np
 
 from gazegan_jax.data.dataset import Dataset
 from gazegan_jax.data.pictures import read_map, read_picture
-from gazegan_jax.evaluation.metric_names import LOWER_IS_BETTER
 from gazegan_jax.evaluation.predictor import Predictor, Stimulus
 from gazegan_jax.evaluation.results import Scores
+from gazegan_jax.metrics.table import METRICS
 from gazegan_jax.ops.host_resize import reduced_size, resize_map, resize_picture
-from gazegan_jax.threads import in_batches
+from gazegan_jax.runtime.threads import in_batches
 
 _LONGEST_SIDE = 360
 
 
 @dataclass(frozen=True)
-class Exhibit:
+class ScoredPicture:
     """A reduced picture with its prediction and its gaze: fixations, or else a density."""
 
     name: str
@@ -28,10 +28,10 @@ class Exhibit:
 
 def extremes(
     dataset: Dataset, model: Predictor, scores: Scores, count: int = 6
-) -> dict[str, list[Exhibit]]:
+) -> dict[str, list[ScoredPicture]]:
     """The best and the worst images, under headings that say what ranked them."""
     metric = next(name for name in ("cc", "nss", *scores.mean) if name in scores.mean)
-    sign = 1 if metric in LOWER_IS_BETTER else -1
+    sign = 1 if METRICS[metric].lower_is_better else -1
     ranked = sorted(scores.per_image, key=lambda name: sign * scores.per_image[name][metric])
     best = ranked[: min(count, (len(ranked) + 1) // 2)]
     worst = ranked[len(best) :][::-1][:count]
@@ -42,7 +42,7 @@ def extremes(
     for example, saliency in zip(examples, maps, strict=True):
         size = reduced_size(example.size, _LONGEST_SIDE)
         stored = None if len(example.fixations) else example.map_path
-        exhibits[example.name] = Exhibit(
+        exhibits[example.name] = ScoredPicture(
             example.name,
             resize_picture(read_picture(example.path), size),
             resize_map(saliency, size),

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from gazegan_jax.errors import InputError
-from gazegan_jax.storage import naming_write_errors
+from gazegan_jax.files.storage import naming_write_errors
 
 PerImage = dict[str, dict[str, float]]
 _HEADER = '{"gazegan-jax": "scores so far"}\n'

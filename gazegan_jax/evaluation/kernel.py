@@ -6,20 +6,18 @@ sizes compiles only a few programs.
 
 from collections.abc import Callable
 from functools import cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gazegan_jax import metrics
-from gazegan_jax.evaluation.metric_names import AT_FIXATIONS, HISTOGRAM, THRESHOLDED
+from gazegan_jax.metrics.table import METRICS
 from gazegan_jax.ops import compiling, target
 from gazegan_jax.ops.blur import blur_map, blur_points
 from gazegan_jax.ops.resize import apply_separable
 from gazegan_jax.shapes import Array, Size
 
-NEED_ORDER = ("auc", "auc_judd")
 _HUGE = 24_000_000
 
 Weighted = np.ndarray
@@ -66,7 +64,10 @@ def programs_for(size: Size, names: tuple[str, ...]) -> list[tuple[str, ...]]:
     """The metrics to take together. A huge map's go one kind at a time, to hold fewer copies."""
     kinds: dict[object, list[str]] = {}
     for name in names:
-        kind = next((k for k in (NEED_ORDER, THRESHOLDED, HISTOGRAM) if name in k), name)
+        metric = METRICS[name]
+        # Those that share a sorted map, or a group's other work, stay together.
+        shared = "ordered" in metric.needs or (metric.group != "default" and metric.group)
+        kind = shared or name
         kinds.setdefault(kind if is_huge(size) else None, []).append(name)
     return [tuple(members) for members in kinds.values()]
 
@@ -96,43 +97,36 @@ def blurred(points: Array, sigma: Array, size: Array, canvas: Size) -> Array:
     return blur_map(jnp.zeros(canvas).at[y, x].add(points[:, 2]), sigma, (size[0], size[1]))
 
 
-def _at_fixations(inputs: Inputs, name: str, **options: object) -> Array:
-    prediction, points, weights = inputs.prediction, inputs.points[:, :2], inputs.points[:, 2]
-    if name == "sauc":
-        assert inputs.everyone is not None and inputs.own is not None
+def _arguments(inputs: Inputs, protocol: str, unpadded: bool) -> dict[str, Any]:
+    """All that the metrics may need, by the names of their parameters."""
+    size, (height, width) = inputs.size, inputs.prediction.shape
+    inside = (jnp.arange(height) < size[0])[:, None] & (jnp.arange(width) < size[1])[None]
+    found = {
+        "fixations": inputs.points[:, :2],
+        "weights": inputs.points[:, 2],
+        "density": inputs.target,
+        "ordered": inputs.ordered,
+        "mask": None if unpadded else inside,
+        "protocol": protocol,
+    }
+    if inputs.target is None and inputs.sigma is not None:
+        found["density"] = blurred(inputs.points, inputs.sigma, size, (height, width))
+    if inputs.everyone is not None and inputs.own is not None:
         # Negative weights take the image's own fixations out of a pool that its size shares.
         others = jnp.concatenate([inputs.everyone, inputs.own * jnp.array([[1, 1, -1]])])
-        return metrics.sauc(prediction, points, others[:, :2], weights, others[:, 2], **options)
-    if name == "ig":
-        assert inputs.baseline is not None
+        found |= {"others": others[:, :2], "other_weights": others[:, 2]}
+    if inputs.baseline is not None:
         rows, grid, columns = inputs.baseline
-        baseline = apply_separable(jnp.asarray(grid), rows, columns)
-        return metrics.ig(prediction, points, baseline, weights, **options)
-    if name in NEED_ORDER:
-        options["ordered"] = inputs.ordered
-    return getattr(metrics, name)(prediction, points, weights, **options)
+        found["baseline"] = apply_separable(jnp.asarray(grid), rows, columns)
+    return found
 
 
 def _score(inputs: Inputs, names: tuple[str, ...], protocol: str, unpadded: bool = False) -> Array:
-    prediction, size = inputs.prediction, inputs.size
-    height, width = prediction.shape
-    inside = (jnp.arange(height) < size[0])[:, None] & (jnp.arange(width) < size[1])[None]
-    mask = None if unpadded else inside
-    density = inputs.target
-    if density is None and inputs.sigma is not None:
-        density = blurred(inputs.points, inputs.sigma, size, (height, width))
-    scores = {}
-    for name in names:
-        if name in AT_FIXATIONS:
-            scores[name] = _at_fixations(inputs, name, mask=mask, protocol=protocol)
-        elif name == "sim":
-            scores[name] = metrics.sim(prediction, density, mask=mask, protocol=protocol)
-        elif name in ("cc", "kl", *HISTOGRAM):
-            scores[name] = getattr(metrics, name)(prediction, density, mask=mask)
-        elif name in THRESHOLDED and name not in scores:
-            for measure, values in metrics.thresholded(prediction, density, mask=mask).items():
-                scores |= {f"{measure}_{t}": values[i] for i, t in enumerate(metrics.THRESHOLDS)}
-    return jnp.stack([scores[name] for name in names])
+    arguments, scores = _arguments(inputs, protocol, unpadded), []
+    for metric in (METRICS[name] for name in names):
+        needed = {name: arguments[name] for name in metric.needs}
+        scores.append(metric.function(inputs.prediction, **needed))
+    return jnp.stack(scores)
 
 
 @cache

@@ -11,9 +11,9 @@ from gazegan_jax.data.files import NameIndex, find_files, name_below, named_maps
 from gazegan_jax.data.pictures import read_map
 from gazegan_jax.errors import InputError
 from gazegan_jax.evaluation.predictor import Predictor, Stimulus
+from gazegan_jax.files.outputs import Outputs
 from gazegan_jax.ops.host_resize import resize_map
-from gazegan_jax.outputs import Outputs
-from gazegan_jax.threads import ordered_map
+from gazegan_jax.runtime.threads import ordered_map
 
 _log = logging.getLogger(__name__)
 

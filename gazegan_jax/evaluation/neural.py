@@ -18,16 +18,17 @@ from gazegan_jax.evaluation.forward import Forward
 from gazegan_jax.evaluation.predictor import Predictor, Stimulus
 from gazegan_jax.models.network import variable_shapes
 from gazegan_jax.ops import target
+from gazegan_jax.ops.compiling import compile_on
+from gazegan_jax.runtime.replicas import Replicas
+from gazegan_jax.runtime.threads import ordered_map
 from gazegan_jax.shapes import Size
-from gazegan_jax.threads import ordered_map
 from gazegan_jax.training.checkpoints import Checkpoints, checksum
-from gazegan_jax.training.replicas import Replicas
-from gazegan_jax.training.weights import SHIPPED, Weights, load_weights
+from gazegan_jax.training.weights import SHIPPED, TrainedModel, load_weights
 
 __all__ = ["SHIPPED", "NeuralPredictor", "checkpoint_steps", "load_predictor"]
 
 
-def _hash(weights: Weights) -> str:
+def _hash(weights: TrainedModel) -> str:
     members = dict(enumerate((weights.params, *weights.others)))
     arrays = {str(name): x for name, x in flatten_dict(members).items()}
     return f"{checksum(arrays):08x}-{weights.blur:g}"
@@ -41,7 +42,7 @@ class NeuralPredictor(Predictor):
     """
 
     def __init__(
-        self, weights: Weights, devices: int | None = None, generator: nn.Module | None = None
+        self, weights: TrainedModel, devices: int | None = None, generator: nn.Module | None = None
     ) -> None:
         self.name, self.trained_on = weights.source, weights.trained_on
         self.validated_on, self.step = weights.validated_on, weights.step
@@ -66,9 +67,9 @@ class NeuralPredictor(Predictor):
             if batch not in self._programs:
                 model, replicas = self._model, self._replicas
                 lower = partial(model.lower, input_shapes=self._preprocessing.input_shapes(batch))
-                variables = self._encoder, replicas.compile(lower, self._members)(self._members)
+                variables = self._encoder, compile_on(replicas, lower, self._members)(self._members)
                 shapes = replicas.replicate_shapes(self._preprocessing.prepared_shapes(batch))
-                compiled = replicas.compile(model.maps, *variables, shapes)
+                compiled = compile_on(replicas, model.maps, *variables, shapes)
                 self._programs[batch] = partial(compiled, *variables)
             return self._programs[batch]
 

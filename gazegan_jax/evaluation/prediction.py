@@ -11,7 +11,6 @@ import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
-from gazegan_jax import hosts
 from gazegan_jax.data import unsupported
 from gazegan_jax.data.contents import dataset_files, stimuli_among
 from gazegan_jax.data.downloads import locate
@@ -20,10 +19,11 @@ from gazegan_jax.data.overlays import overlay, to_grey
 from gazegan_jax.data.pictures import find_pictures, picture_size, read_picture, write_png
 from gazegan_jax.errors import InputError
 from gazegan_jax.evaluation.predictor import Predictor, Stimulus, to_density
-from gazegan_jax.outputs import Origin, Outputs
+from gazegan_jax.files.outputs import Origin, Outputs
+from gazegan_jax.files.storage import check_folder, real_path
+from gazegan_jax.runtime import hosts
+from gazegan_jax.runtime.threads import in_batches, ordered_map
 from gazegan_jax.shapes import Size
-from gazegan_jax.storage import check_folder, real_path
-from gazegan_jax.threads import in_batches, ordered_map
 
 FORMATS = ("png", "npy")
 _OVERLAY = "overlay.jpg"

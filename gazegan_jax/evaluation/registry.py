@@ -7,10 +7,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from gazegan_jax import heap
 from gazegan_jax.errors import InputError
 from gazegan_jax.evaluation.center_bias import CenterBias
 from gazegan_jax.evaluation.predictor import Predictor
+from gazegan_jax.runtime import heap
 
 DEFAULT_MODEL = "dino"
 INTER_OBSERVER = "inter-observer"
@@ -28,7 +28,7 @@ def list_models() -> list[dict[str, str]]:
     ]
     classical = [
         {"name": name, "kind": "classical", "description": info.citation, "notes": info.notes}
-        for name, info in _family("classical").MODELS.items()
+        for name, info in _family("classical_predictor").MODELS.items()
     ]
     floor = "Where people look whatever the picture; `evaluate` fits it to the dataset"
     return [
@@ -72,8 +72,8 @@ def load_model(
             return CenterBias()
         if name in _family("neural").SHIPPED:
             return _family("neural").load_predictor(name, devices=devices)
-        if name in _family("classical").MODELS:
-            return _family("classical").load_predictor(name)
+        if name in _family("classical_predictor").MODELS:
+            return _family("classical_predictor").load_predictor(name)
         if not path.exists():
             names = ", ".join(model["name"] for model in list_models())
             raise InputError(f"{name_or_path}: not a run folder, nor one of the models {names}")

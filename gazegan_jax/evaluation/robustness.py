@@ -16,16 +16,16 @@ from gazegan_jax.data.dataset import Dataset, Example
 from gazegan_jax.data.groups import Group, transformation_groups
 from gazegan_jax.data.loading import load_dataset
 from gazegan_jax.errors import InputError
-from gazegan_jax.evaluation.conditions import Condition, Gaze, MovedCondition
+from gazegan_jax.evaluation.conditions import Condition, GazeSource, MovedCondition
 from gazegan_jax.evaluation.journal import Journal, digest
-from gazegan_jax.evaluation.metric_names import LOWER_IS_BETTER
 from gazegan_jax.evaluation.predictor import Predictor, Stimulus
 from gazegan_jax.evaluation.registry import load_model
 from gazegan_jax.evaluation.results import Scores
 from gazegan_jax.evaluation.scoring import choose_examples, flattery
 from gazegan_jax.evaluation.statistics import Estimate, mean_over_versions
+from gazegan_jax.metrics.table import METRICS
 from gazegan_jax.ops.host_resize import reduced_size, resize_map, resize_picture
-from gazegan_jax.threads import in_batches, ordered_map
+from gazegan_jax.runtime.threads import in_batches, ordered_map
 from gazegan_jax.transforms.catalogue import resolve_names
 from gazegan_jax.transforms.transformer import Transformer
 
@@ -57,7 +57,7 @@ class Robustness:
 
     preset: str
     scores: dict[str, dict[str, Scores]]
-    gaze: dict[str, Gaze]
+    gaze: dict[str, GazeSource]
     strengths: dict[str, tuple[str, float]]
     seconds: dict[str, float]
     samples: dict[str, Sample] = field(default_factory=dict)
@@ -76,7 +76,9 @@ class Robustness:
         scores = self.scores[model]
         after = self.overall(model) if transformation is None else scores[transformation]
         drops = scores["Reference"].minus(after)
-        return {m: _negated(drop) if m in LOWER_IS_BETTER else drop for m, drop in drops.items()}
+        return {
+            m: _negated(drop) if METRICS[m].lower_is_better else drop for m, drop in drops.items()
+        }
 
 
 def _negated(estimate: Estimate) -> Estimate:

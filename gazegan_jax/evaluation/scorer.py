@@ -8,20 +8,21 @@ from itertools import chain, cycle, groupby, islice
 import jax
 import numpy as np
 
-from gazegan_jax import heap, runtime
+from gazegan_jax import runtime
 from gazegan_jax.data.dataset import Dataset, Example
 from gazegan_jax.data.pictures import read_map_at
 from gazegan_jax.errors import InputError
-from gazegan_jax.evaluation import kernel, metric_names
+from gazegan_jax.evaluation import kernel
 from gazegan_jax.evaluation.center_bias import GRID, FittedCenterBias
 from gazegan_jax.evaluation.kernel import Weighted, canvas_for, padded, round_up
-from gazegan_jax.evaluation.metric_names import AT_FIXATIONS
 from gazegan_jax.evaluation.shuffled import FixationPool
-from gazegan_jax.metrics import PROTOCOLS, emd
+from gazegan_jax.metrics import PROTOCOLS
+from gazegan_jax.metrics.table import METRICS, expand, needing
 from gazegan_jax.ops import target
 from gazegan_jax.ops.resize import resize_matrix
+from gazegan_jax.runtime import heap
+from gazegan_jax.runtime.threads import WORKERS, Result, ordered_map
 from gazegan_jax.shapes import Size
-from gazegan_jax.threads import WORKERS, Result, ordered_map
 
 Pair = tuple[Example, np.ndarray]
 _MOST_BATCH_PIXELS = 2**23
@@ -104,41 +105,46 @@ class Scorer:
         # One length for all but outliers, because each length is another program.
         self._capacity = round_up(min(max(counts), 2 * int(np.median(counts))), 64)
 
-        asked = metric_names.expand(metrics)
+        asked = expand(metrics)
         self.unavailable: dict[str, str] = {}
         if not self._has_points:
             reason = "the dataset has no fixation points"
-            self.unavailable = {name: reason for name in asked if name in AT_FIXATIONS}
-        self._pools = self._make_pools() if self._has_points and "sauc" in asked else {}
-        self._baseline = self._fit_baseline(dataset) if self._has_points and "ig" in asked else None
+            self.unavailable = dict.fromkeys(needing("fixations", asked), reason)
+        shuffled, relative = (
+            needing(what, asked) if self._has_points else [] for what in ("others", "baseline")
+        )
+        self._pools = self._make_pools(shuffled) if shuffled else {}
+        self._baseline = self._fit_baseline(dataset, relative) if relative else None
         self.names = tuple(name for name in asked if name not in self.unavailable)
         if not self.names:
             name, reason = next(iter(self.unavailable.items()))
             raise InputError(f"{dataset.root}: {name} is unavailable: {reason}")
-        self.needs_density = not set(self.names) <= set(AT_FIXATIONS)
+        self.needs_density = bool(needing("density", self.names))
+        self._on_host = [name for name in self.names if METRICS[name].on_host]
         blurs = self.needs_density and not all(map(self.uses_stored_map, self.examples))
         self.sigma = dataset.require_sigma() if blurs else None
 
     def _group(self, example: Example) -> str:
         return example.name.partition("/")[0] if self._grouped else ""
 
-    def _make_pools(self) -> dict[str, FixationPool]:
+    def _make_pools(self, names: list[str]) -> dict[str, FixationPool]:
         """A pool a group, so that no version of a picture supplies its own negatives."""
         groups: dict[str, list[Example]] = {}
         for example in self.examples:
             groups.setdefault(self._group(example), []).append(example)
         if min(map(len, groups.values())) < 2:
-            self.unavailable["sauc"] = "it needs the fixations of other images, and there are none"
+            reason = "it needs the fixations of other images, and there are none"
+            self.unavailable |= dict.fromkeys(names, reason)
         return {
             group: FixationPool([self._points[e.name] for e in members], [e.size for e in members])
             for group, members in groups.items()
         }
 
-    def _fit_baseline(self, dataset: Dataset) -> FittedCenterBias | None:
+    def _fit_baseline(self, dataset: Dataset, names: list[str]) -> FittedCenterBias | None:
         try:
             return FittedCenterBias(dataset)
         except InputError as error:
-            self.unavailable["ig"] = str(error)
+            self.unavailable |= dict.fromkeys(names, str(error))
             return None
 
     def uses_stored_map(self, example: Example) -> bool:
@@ -170,22 +176,22 @@ class Scorer:
     def _inputs(
         self, example: Example, prediction: np.ndarray, points: Weighted, names: tuple[str, ...]
     ) -> kernel.Inputs:
-        size, needs_density = example.size, not set(names) <= set(AT_FIXATIONS)
+        size, needs_density = example.size, needing("density", names)
         inputs = kernel.Inputs(prediction, np.array(size, np.int32), self._padded(points))
         if needs_density and self.uses_stored_map(example):
             inputs = inputs._replace(target=_on_canvas(self.stored_map(example), example))
         elif needs_density:
             inputs = inputs._replace(sigma=np.float32(self.sigma))
-        if "sauc" in names:
+        if needing("others", names):
             everyone = self._pools[self._group(example)].scaled_to(size)
             inputs = inputs._replace(
                 everyone=everyone, own=self._padded(self._points[example.name])
             )
-        if self._baseline and "ig" in names:
+        if self._baseline and needing("baseline", names):
             rows, columns = map(_interpolation, size, prediction.shape)
             grid = self._baseline.grid(example.name).astype(np.float32)
             inputs = inputs._replace(baseline=(rows, grid, columns))
-        if self._sorts_on_host and set(kernel.NEED_ORDER) & set(names):
+        if self._sorts_on_host and needing("ordered", names):
             inputs = inputs._replace(ordered=_ordered(prediction, size))
         return inputs
 
@@ -207,11 +213,11 @@ class Scorer:
         saliency = np.asarray(saliency)
         scores: dict[str, float] = {}
         prediction = _on_canvas(saliency, example)
-        compiled = tuple(name for name in self.names if name != "emd")
+        compiled = tuple(name for name in self.names if name not in self._on_host)
         for names in kernel.programs_for(example.size, compiled):
             scores |= self._run(example, prediction, points, names)
-        if "emd" in self.names:
-            scores["emd"] = float(emd(saliency, self.density(example)))
+        for name in self._on_host:
+            scores[name] = float(METRICS[name].function(saliency, self.density(example)))
         return {name: scores[name] for name in self.names}
 
     def spread(self, work: Callable[..., Result], *columns: Iterable) -> Iterator[Result]:
@@ -230,7 +236,7 @@ class Scorer:
     ) -> Iterator[dict[str, float]]:
         """The scores of a map for each of `examples`, by default `self.examples`, in order."""
         examples = self.examples if examples is None else examples
-        if self._most_at_once == 1 or "emd" in self.names:  # EMD is computed on the host.
+        if self._most_at_once == 1 or self._on_host:
             return self.spread(self.score, examples, maps)
         batches = self._batches(zip(examples, maps, strict=True))
         return chain.from_iterable(self.spread(self._score_batch, batches))

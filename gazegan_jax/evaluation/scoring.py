@@ -9,21 +9,21 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
-from gazegan_jax import heap, hosts
 from gazegan_jax.data.copies import showing
 from gazegan_jax.data.dataset import Dataset, Example
 from gazegan_jax.data.loading import load_dataset
 from gazegan_jax.data.splits import named_split
 from gazegan_jax.errors import InputError
-from gazegan_jax.evaluation import metric_names
 from gazegan_jax.evaluation.predictor import Predictor, Stimulus
 from gazegan_jax.evaluation.registry import INTER_OBSERVER, load_model
 from gazegan_jax.evaluation.results import Scores
 from gazegan_jax.evaluation.scorer import Scorer
-from gazegan_jax.threads import in_batches
+from gazegan_jax.metrics.table import METRICS, expand, needing
+from gazegan_jax.runtime import heap, hosts
+from gazegan_jax.runtime.threads import in_batches
 
 # The others need a density from one observer, or a map that is nowhere zero.
-_OBSERVER_METRICS = ("auc", "auc_judd", "auc_borji", "sauc", "nss")
+_OBSERVER_METRICS = [n for n in needing("fixations", METRICS) if "baseline" not in METRICS[n].needs]
 
 
 def choose_examples(
@@ -112,7 +112,7 @@ def evaluate(
             set: those of the models that it will be compared with.
     """
     dataset = dataset if isinstance(dataset, Dataset) else load_dataset(dataset)
-    names, unavailable, model = metric_names.expand(metrics), {}, None
+    names, unavailable, model = expand(metrics), {}, None
     if predictor == INTER_OBSERVER:
         reason = "it is not defined between observers"
         unavailable = {name: reason for name in names if name not in _OBSERVER_METRICS}

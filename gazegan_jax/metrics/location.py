@@ -18,7 +18,7 @@ from gazegan_jax.ops.sums import Statistic
 from gazegan_jax.shapes import Array, Float
 
 Points = Float[Array, "n 2"]
-Weights = Float[Array, " n"] | None
+PointWeights = Float[Array, " n"] | None
 
 _BORJI_STEPS = 10
 
@@ -44,7 +44,7 @@ def _once(index: Array, weights: Array) -> tuple[Array, Array]:
 
 
 def _fixated(
-    fixations: Points, weights: Weights, prediction: Map, mask: Mask, protocol: str
+    fixations: Points, weights: PointWeights, prediction: Map, mask: Mask, protocol: str
 ) -> tuple[Array, Array]:
     pixels = _pixels(fixations, weights, prediction, mask)
     return _once(*pixels) if protocol == "mit" else pixels
@@ -106,7 +106,7 @@ def _area(
 def auc(
     prediction: Map,
     fixations: Points,
-    weights: Weights = None,
+    weights: PointWeights = None,
     *,
     mask: Mask = None,
     protocol: str = "tuebingen",
@@ -125,7 +125,7 @@ def auc(
 def auc_judd(
     prediction: Map,
     fixations: Points,
-    weights: Weights = None,
+    weights: PointWeights = None,
     *,
     mask: Mask = None,
     protocol: str = "tuebingen",
@@ -160,7 +160,7 @@ def auc_judd(
 def auc_borji(
     prediction: Map,
     fixations: Points,
-    weights: Weights = None,
+    weights: PointWeights = None,
     *,
     mask: Mask = None,
     protocol: str = "tuebingen",
@@ -176,7 +176,7 @@ def sauc(
     prediction: Map,
     fixations: Points,
     others: Float[Array, "m 2"],
-    weights: Weights = None,
+    weights: PointWeights = None,
     other_weights: Float[Array, " m"] | None = None,
     *,
     mask: Mask = None,
@@ -200,7 +200,7 @@ def sauc(
 def nss(
     prediction: Map,
     fixations: Points,
-    weights: Weights = None,
+    weights: PointWeights = None,
     *,
     mask: Mask = None,
     protocol: str = "tuebingen",
@@ -220,7 +220,7 @@ def ig(
     prediction: Map,
     fixations: Points,
     baseline: Map,
-    weights: Weights = None,
+    weights: PointWeights = None,
     *,
     mask: Mask = None,
     protocol: str = "tuebingen",

@@ -11,7 +11,7 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from gazegan_jax.ops import conv, target
 from gazegan_jax.ops.compiling import materialise
 from gazegan_jax.ops.norm import batch_norm, fixed_norm, instance_norm, leaky_relu
-from gazegan_jax.ops.products import link
+from gazegan_jax.ops.products import kernel_product
 from gazegan_jax.ops.tiles import Cut, add_tiles, window_count
 from gazegan_jax.shapes import Array, Size
 
@@ -126,7 +126,7 @@ class Pointwise(nn.Module):
     def __call__(self, x: Array) -> Array:
         kernel = self.param("kernel", self.kernel_init, (self.features, x.shape[-1]))
         bias = self.param("bias", nn.initializers.constant(self.bias), (self.features,))
-        rows = link(x.reshape(-1, x.shape[-1]), kernel.astype(x.dtype), False)
+        rows = kernel_product(x.reshape(-1, x.shape[-1]), kernel.astype(x.dtype), False)
         return (rows + bias.astype(x.dtype)[None]).reshape(*x.shape[:-1], -1)
 
 
@@ -202,7 +202,7 @@ class CenterSurround(nn.Module):
         kernel = self.param("kernel", KERNEL_INIT, (channels, 3, 3, channels))
         bias = self.param("bias", nn.initializers.zeros, (channels,)).astype(surround.dtype)[None]
         kernel = kernel.reshape(channels, -1).astype(bias.dtype)
-        covered = link(surround.reshape(-1, channels), kernel, True)
+        covered = kernel_product(surround.reshape(-1, channels), kernel, True)
         project = Pointwise(features, name="surround")
         covered = jnp.tanh(project(jnp.tanh(covered.reshape(-1, channels) + bias)))
         rest = jnp.tanh(project(jnp.tanh(bias)))

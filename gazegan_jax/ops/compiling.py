@@ -12,6 +12,7 @@ import jax
 from jax.experimental.xla_metadata import set_xla_metadata
 
 from gazegan_jax.ops import target
+from gazegan_jax.runtime.replicas import Replicas
 from gazegan_jax.shapes import Array
 
 T = TypeVar("T")
@@ -43,3 +44,10 @@ def apart(function: Callable[..., Array], *arrays: Array) -> Array:
 def options() -> dict[str, Any]:
     """`compiler_options` for `jax.jit` or `Lowered.compile`, for the target platform."""
     return dict(_OPTIONS.get(target.platform(), {}))
+
+
+def compile_on(
+    replicas: Replicas, function: Callable, *example: Any, donate: tuple[int, ...] = ()
+) -> Any:
+    """`function` under `pmap`, compiled with `options()` for arguments like `example`."""
+    return replicas.compile(function, example, donate, options())

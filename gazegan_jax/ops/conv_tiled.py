@@ -11,7 +11,7 @@ from math import ceil, prod
 import jax
 
 from gazegan_jax.ops import winograd
-from gazegan_jax.ops.products import link, mix
+from gazegan_jax.ops.products import kernel_product, mix
 from gazegan_jax.ops.tiles import Cut, add_tiles, cut_tiles
 from gazegan_jax.shapes import Array, Size
 
@@ -119,19 +119,19 @@ def conv(x: Array, lowered: Array, plan: Plan) -> Array:
     tiles = cut_tiles(x, *plan.fine_cuts)
     shape = (*lowered.shape[:-2], prod(plan.tiles), -1)
     if plan.tile == 1:
-        return link(tiles.reshape(shape), lowered, False).reshape(*plan.tiles, -1)
+        return kernel_product(tiles.reshape(shape), lowered, False).reshape(*plan.tiles, -1)
     inputs, _, outputs = winograd.transforms(plan.tile, plan.taps)
-    tiles = mix(outputs.T, link(mix(inputs, tiles).reshape(shape), lowered, False))
+    tiles = mix(outputs.T, kernel_product(mix(inputs, tiles).reshape(shape), lowered, False))
     return add_tiles(tiles.reshape(plan.tile, plan.tile, *plan.tiles, 1, 1, -1), *plan.coarse_cuts)
 
 
 def conv_transpose(x: Array, lowered: Array, plan: Plan) -> Array:
     shape = (*lowered.shape[:-2], prod(plan.tiles), -1)
     if plan.tile == 1:
-        tiles = link(x.reshape(shape), lowered, True)
+        tiles = kernel_product(x.reshape(shape), lowered, True)
     else:
         inputs, _, outputs = winograd.transforms(plan.tile, plan.taps)
         tiles = mix(outputs, cut_tiles(x, *plan.coarse_cuts))
-        tiles = mix(inputs.T, link(tiles.reshape(shape), lowered, True))
+        tiles = mix(inputs.T, kernel_product(tiles.reshape(shape), lowered, True))
     slots, run = plan.slots, plan.run
     return add_tiles(tiles.reshape(slots, slots, *plan.tiles, run, run, -1), *plan.fine_cuts)

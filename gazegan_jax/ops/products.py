@@ -20,18 +20,20 @@ def _product(left: Array, right: Array, right_axis: int) -> Array:
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(2,))
-def link(rows: Array, kernel: Array, widen: bool) -> Array:
+def kernel_product(rows: Array, kernel: Array, widen: bool) -> Array:
     """Take (..., n, wide) rows through a (..., narrow, wide) kernel, or narrow ones if `widen`."""
     return _product(rows, kernel, -2 if widen else -1)
 
 
-def _link_backward(widen: bool, saved: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
+def _backward(widen: bool, saved: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
     rows, kernel = saved
     wide, narrow = (gradient, rows) if widen else (rows, gradient)
-    return link(gradient, kernel, not widen), _product(narrow.mT, wide, -2)
+    return kernel_product(gradient, kernel, not widen), _product(narrow.mT, wide, -2)
 
 
-link.defvjp(lambda rows, kernel, widen: (link(rows, kernel, widen), (rows, kernel)), _link_backward)
+kernel_product.defvjp(
+    lambda rows, kernel, widen: (kernel_product(rows, kernel, widen), (rows, kernel)), _backward
+)
 
 
 def mix(matrix: np.ndarray, stacked: Array) -> Array:

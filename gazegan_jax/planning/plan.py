@@ -12,12 +12,13 @@ from gazegan_jax.data.batches import POINTS_ROUNDING, Record
 from gazegan_jax.errors import InputError
 from gazegan_jax.losses import WeightedLosses
 from gazegan_jax.ops import target
+from gazegan_jax.ops.compiling import compile_on
 from gazegan_jax.planning.cards import CARDS, Card
 from gazegan_jax.planning.counting import Program, multiplications
+from gazegan_jax.runtime.replicas import Replicas
 from gazegan_jax.training.assembly import make_learner
+from gazegan_jax.training.augmenter import Augmenter
 from gazegan_jax.training.config import Config
-from gazegan_jax.training.feed import Feed
-from gazegan_jax.training.replicas import Replicas
 from gazegan_jax.training.update import Update, divided_as_set, settled_batch
 
 MAX_DEVICES = 1024
@@ -94,12 +95,12 @@ def update_and_shapes(
     record = _record_shapes(config, settled_batch(config, devices) // devices)
 
     def start(key: jax.Array, record: Record) -> Any:
-        state = learner.start(*learner.init(key, Feed()(key, record)))
+        state = learner.start(*learner.init(key, Augmenter()(key, record)))
         return divided_as_set(state, config, devices)
 
     key = jax.random.PRNGKey(0)
     arguments = jax.eval_shape(start, key, record), key, record
-    return Update(learner, Feed.from_config(config)), replicas.replicate_shapes(arguments)
+    return Update(learner, Augmenter.from_config(config)), replicas.replicate_shapes(arguments)
 
 
 def plan(config: Config, card_name: str = "h100", losses: WeightedLosses | None = None) -> Plan:
@@ -111,7 +112,7 @@ def plan(config: Config, card_name: str = "h100", losses: WeightedLosses | None 
     replicas = described_replicas(card, devices)
     with target.compiling_for("gpu"):
         update, arguments = update_and_shapes(config, replicas, losses)
-        compiled = replicas.compile(update, *arguments, donate=(0,))
+        compiled = compile_on(replicas, update, *arguments, donate=(0,))
         flops = 2 * multiplications(jax.make_jaxpr(replicas.mapped(update))(*arguments).jaxpr)
     text, memory = compiled.as_text(), compiled.memory_analysis()
     kernels = Program(text).kernels()

@@ -6,15 +6,15 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from gazegan_jax.data.overlays import overlay
-from gazegan_jax.evaluation.extremes import Exhibit
+from gazegan_jax.evaluation.extremes import ScoredPicture
 from gazegan_jax.evaluation.results import Scores
-from gazegan_jax.reports import tables
+from gazegan_jax.reports import text_tables
 from gazegan_jax.reports.pages import render
 
 _MOST_DOTS = 400
 
 
-def _gaze(exhibit: Exhibit) -> np.ndarray:
+def _gaze(exhibit: ScoredPicture) -> np.ndarray:
     if exhibit.density is not None:
         return overlay(exhibit.pixels, exhibit.density)
     picture = Image.fromarray(exhibit.pixels)
@@ -25,14 +25,16 @@ def _gaze(exhibit: Exhibit) -> np.ndarray:
 
 
 def evaluation_page(
-    dataset_name: str, results: Sequence[Scores], galleries: Mapping[str, dict[str, list[Exhibit]]]
+    dataset_name: str,
+    results: Sequence[Scores],
+    galleries: Mapping[str, dict[str, list[ScoredPicture]]],
 ) -> str:
     return render(
         "evaluation.html",
         f"Evaluation on {dataset_name}",
         results=results,
-        tables=tables.score_tables(results),
-        remarks=tables.remarks(results),
+        tables=text_tables.score_tables(results),
+        remarks=text_tables.remarks(results),
         galleries=galleries,
         gaze=_gaze,
         overlay=overlay,

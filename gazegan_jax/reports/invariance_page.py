@@ -3,7 +3,7 @@
 from gazegan_jax.evaluation.invariance import METRICS, Invariance
 from gazegan_jax.reports import plots
 from gazegan_jax.reports.pages import render
-from gazegan_jax.reports.tables import Table, format_estimate, format_table, to_csv
+from gazegan_jax.reports.text_tables import Table, format_estimate, format_table, to_csv
 
 _OBSERVER_METRICS = ("sauc", "cc", "nss")
 _ALIGNMENTS = {

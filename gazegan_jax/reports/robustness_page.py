@@ -3,12 +3,12 @@
 from functools import cache
 
 from gazegan_jax.data.overlays import overlay
-from gazegan_jax.evaluation.metric_names import LOWER_IS_BETTER
 from gazegan_jax.evaluation.robustness import Robustness
 from gazegan_jax.evaluation.statistics import Estimate
+from gazegan_jax.metrics.table import METRICS
 from gazegan_jax.reports import plots
 from gazegan_jax.reports.pages import render
-from gazegan_jax.reports.tables import Table, format_estimate, format_table, remarks, to_csv
+from gazegan_jax.reports.text_tables import Table, format_estimate, format_table, remarks, to_csv
 
 # Each family's axis, and the strength at which it leaves a picture alone.
 _AXES = {
@@ -70,7 +70,7 @@ class RobustnessReport:
     def _ranked(self, metric: str) -> list[str]:
         """The models from the best overall to the worst."""
         means = {model: own.get(metric, _MISSING).mean for model, own in self._overall.items()}
-        return sorted(means, key=means.__getitem__, reverse=metric not in LOWER_IS_BETTER)
+        return sorted(means, key=means.__getitem__, reverse=not METRICS[metric].lower_is_better)
 
     def _ranking(self, metric: str) -> Table:
         rows = [["model", "Reference", "mean when transformed", "drop", "worst under"]]

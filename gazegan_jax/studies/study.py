@@ -16,7 +16,7 @@ from gazegan_jax.evaluation.scoring import choose_examples, evaluate
 from gazegan_jax.evaluation.statistics import Estimate, PerImage, paired_differences, summarise
 from gazegan_jax.training.config import Config
 from gazegan_jax.training.loop import train
-from gazegan_jax.training.weights import Weights, load_weights
+from gazegan_jax.training.weights import TrainedModel, load_weights
 
 METRICS = ("sauc", "nss", "cc", "sim", "kl")
 
@@ -69,7 +69,7 @@ class Study:
         folder = self.out / f"{config.preset}-{self.config.steps}" / _folder_name(differences)
         return train(config, folder, progress=self.progress)
 
-    def weights(self, **changes: Any) -> Weights:
+    def weights(self, **changes: Any) -> TrainedModel:
         return load_weights(self.run(**changes), "latest")
 
     def model(self, **changes: Any) -> NeuralPredictor:

@@ -7,9 +7,9 @@ import optax
 
 from gazegan_jax import losses
 from gazegan_jax.errors import InputError
+from gazegan_jax.runtime.shares import AXIS
 from gazegan_jax.training.config import Config
 from gazegan_jax.training.optimiser import Optimiser
-from gazegan_jax.training.shares import AXIS
 from gazegan_jax.training.step import Learner
 
 _WARM_UP_SHARE = 0.02

@@ -15,7 +15,7 @@ import jax
 import numpy as np
 
 from gazegan_jax.errors import InputError
-from gazegan_jax.storage import clear_scratch, real_path, replacing
+from gazegan_jax.files.storage import clear_scratch, real_path, replacing
 
 FORMAT_VERSION = 2
 Arrays = dict[str, np.ndarray]

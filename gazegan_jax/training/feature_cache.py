@@ -9,13 +9,13 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 from tqdm import tqdm
 
-from gazegan_jax import hosts
 from gazegan_jax.data.dataset import Example
 from gazegan_jax.data.pictures import read_picture
+from gazegan_jax.files.storage import cache_dir, clear_scratch, replacing
 from gazegan_jax.models.preprocessing import Encoder
 from gazegan_jax.ops import compiling
-from gazegan_jax.storage import cache_dir, clear_scratch, replacing
-from gazegan_jax.threads import ordered_map
+from gazegan_jax.runtime import hosts
+from gazegan_jax.runtime.threads import ordered_map
 
 
 class FeatureCache:

@@ -12,23 +12,24 @@ import jax
 from flax.traverse_util import unflatten_dict
 from tqdm import tqdm
 
-from gazegan_jax import heap, hosts
 from gazegan_jax.data.batches import Record, training_batches
 from gazegan_jax.errors import InputError
 from gazegan_jax.losses import WeightedLosses
 from gazegan_jax.ops import target
+from gazegan_jax.ops.compiling import compile_on
+from gazegan_jax.runtime import heap, hosts
+from gazegan_jax.runtime.replicas import Replicas
 from gazegan_jax.training.assembly import make_learner
+from gazegan_jax.training.augmenter import Augmenter
 from gazegan_jax.training.config import Config
-from gazegan_jax.training.corpus import Corpus
-from gazegan_jax.training.feed import Feed
-from gazegan_jax.training.journal import LOG_EVERY, Journal
 from gazegan_jax.training.packing import Packed
-from gazegan_jax.training.replicas import Replicas
 from gazegan_jax.training.run import Run
+from gazegan_jax.training.run_log import LOG_EVERY, RunLog
 from gazegan_jax.training.saving import Saver
 from gazegan_jax.training.state import PARTS, check_start, fresh_state, from_parts
 from gazegan_jax.training.step import State, Terms
 from gazegan_jax.training.stopping import Interrupted, StopRequest
+from gazegan_jax.training.training_data import TrainingData
 from gazegan_jax.training.update import Update, divided_as_set, settled_batch
 from gazegan_jax.training.user_code import UserCode
 from gazegan_jax.training.validation import Validator
@@ -58,19 +59,19 @@ class _Trainer:
         self.replicas = Replicas(config.devices)
         self.config = config = _resolve(config, code, run, len(self.replicas.devices))
         self.run, self.leading = run, jax.process_index() == 0
-        self.feed = Feed.from_config(config)
-        self.corpus = Corpus(config, run if run.checkpoints.steps() else None)
-        if config.nss_weight and not any(len(e.fixations) for e in self.corpus.examples("train")):
+        self.augmenter = Augmenter.from_config(config)
+        self.data = TrainingData(config, run if run.checkpoints.steps() else None)
+        if config.nss_weight and not any(len(e.fixations) for e in self.data.examples("train")):
             _log.warning("The data has densities but no fixation points, so NSS is switched off")
             config = replace(config, nss_weight=0)
         self.learner = make_learner(config, code.losses)
-        self.facts = self.corpus.facts | code.facts()
+        self.facts = self.data.facts | code.facts()
         resuming = bool(run.checkpoints.steps())
         self.pretrained = (
             load_weights(config.init_from) if config.init_from and not resuming else None
         )
         if self.pretrained:
-            self.pretrained.check_encoder(self.corpus.encoder)
+            self.pretrained.check_encoder(self.data.encoder)
         if self.pretrained or config.freeze or config.rates or code.generator:
             # A user's module may have been edited since its run was saved.
             weights = (
@@ -78,7 +79,7 @@ class _Trainer:
                 if resuming and code.generator
                 else self.pretrained
             )
-            check_start(self.learner, self.corpus.preprocessing.input_shapes(1), weights)
+            check_start(self.learner, self.data.preprocessing.input_shapes(1), weights)
 
     def _restore(self) -> tuple[int, State | None]:
         checkpoints = self.run.checkpoints
@@ -90,7 +91,9 @@ class _Trainer:
         pretrained, self.pretrained = self.pretrained, None
         if pretrained:
             self.facts["trained_on"] = sorted(pretrained.trained_on.union(self.facts["trained_on"]))
-        shapes = jax.eval_shape(Feed(), jax.random.key(0), jax.tree.map(lambda x: x[None], example))
+        shapes = jax.eval_shape(
+            Augmenter(), jax.random.key(0), jax.tree.map(lambda x: x[None], example)
+        )
         return fresh_state(self.learner, self.config.seed, shapes, pretrained)
 
     def _place(self, state: Any) -> Any:
@@ -100,7 +103,7 @@ class _Trainer:
     def _validate(self, step: int, params: Packed) -> float:
         assert self.validator
         scores, sample = self.validator(params)
-        self.journal.log_validation(step, scores, sample)
+        self.log.log_validation(step, scores, sample)
         return scores["loss"]
 
     def _validate_saved(self, step: int, params: Packed) -> None:
@@ -118,7 +121,7 @@ class _Trainer:
 
     def _checkpoint(self, step: int, stopping: bool) -> None:
         """Validate and save. A stopping run saves first, since it may be killed at any moment."""
-        record: dict[str, Any] = {"window": self.journal.window}
+        record: dict[str, Any] = {"window": self.log.window}
         if self.validator and not stopping:
             record["validation_loss"] = self._validate(step, self.state.generator)
         self.saver.wait()
@@ -136,14 +139,14 @@ class _Trainer:
 
     def train(self, progress: bool) -> None:
         start, state = self._restore() if self.run.checkpoints.steps() else (0, None)
-        saved = self.run.checkpoints.unvalidated() if self.corpus.examples("validation") else []
+        saved = self.run.checkpoints.unvalidated() if self.data.examples("validation") else []
         # The leader's list, so that every host validates the same checkpoints.
         unvalidated = hosts.gather([step for step in saved if step <= start])[0]
         if start >= self.config.steps:
             _log.info("%s has already reached step %d", self.run.folder, start)
             if not unvalidated:
                 return
-        self.records, validation = self.corpus.records()
+        self.records, validation = self.data.records()
         self.validator = Validator(self.learner, validation, self.replicas) if validation else None
         self.state = self._place(state or self._begin(self.records.read(0)))
         del state
@@ -153,11 +156,11 @@ class _Trainer:
         if self.leading:
             self.run.describe(self.config, **self.facts)
             self.run.checkpoints.set_aside_after(start)
-        self.journal = Journal(self.run, start, window, self.leading)
+        self.log = RunLog(self.run, start, window, self.leading)
         hidden = not (progress and self.leading)
         bar = tqdm(initial=start, total=self.config.steps, unit="step", disable=hidden)
         self.saver = Saver(self.run.checkpoints, self.config.keep)
-        with closing(self.journal), closing(self.saver), bar:
+        with closing(self.log), closing(self.saver), bar:
             self._catch_up(unvalidated, start)
             if start < self.config.steps:
                 self._take_steps(start, bar)
@@ -172,8 +175,8 @@ class _Trainer:
         )
         key, first = replicas.replicate(jax.random.PRNGKey(config.seed)), next(batches)
         bar.set_postfix_str("compiling")
-        update = replicas.compile(
-            Update(self.learner, self.feed), self.state, key, first, donate=(0,)
+        update = compile_on(
+            replicas, Update(self.learner, self.augmenter), self.state, key, first, donate=(0,)
         )
         pending: list[Terms] = []
         # One step ahead, accelerators never wait and a stop is prompt. On a CPU a queued step would
@@ -189,7 +192,7 @@ class _Trainer:
                 if not (due or step % LOG_EVERY == 0 or (stop.number and jax.process_count() == 1)):
                     continue
                 for number, values in enumerate(replicas.first(pending), step - len(pending) + 1):
-                    self.journal.log_step(number, {name: float(x) for name, x in values.items()})
+                    self.log.log_step(number, {name: float(x) for name, x in values.items()})
                 bar.set_postfix(loss=f"{values['generator']:.3g}", refresh=False)
                 bar.update(len(pending))
                 pending = []

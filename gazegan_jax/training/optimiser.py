@@ -8,8 +8,8 @@ import optax
 
 from gazegan_jax.ops import target
 from gazegan_jax.ops.compiling import materialise
+from gazegan_jax.runtime.shares import mean_over_devices
 from gazegan_jax.training.packing import Packed, Params, innermost, pack
-from gazegan_jax.training.shares import mean_over_devices
 
 
 @dataclass(frozen=True)

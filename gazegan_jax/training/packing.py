@@ -9,7 +9,7 @@ import jax
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from gazegan_jax.models.network import split_tree
-from gazegan_jax.training.shares import gathered
+from gazegan_jax.runtime.shares import gathered
 
 Params = Any
 _VECTORS = "vectors"

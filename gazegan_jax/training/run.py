@@ -12,9 +12,9 @@ import tomli_w
 
 from gazegan_jax.data.contents import dataset_files
 from gazegan_jax.errors import InputError
-from gazegan_jax.locks import run_lock
-from gazegan_jax.outputs import Outputs
-from gazegan_jax.storage import clear_scratch, local_path, naming_write_errors, replacing
+from gazegan_jax.files.locks import run_lock
+from gazegan_jax.files.outputs import Outputs
+from gazegan_jax.files.storage import clear_scratch, local_path, naming_write_errors, replacing
 from gazegan_jax.training.checkpoints import FORMAT_VERSION, Checkpoints, check_version
 from gazegan_jax.training.config import Config
 from gazegan_jax.training.formats import stored_config

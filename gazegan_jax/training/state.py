@@ -12,7 +12,7 @@ from gazegan_jax.training.batch import Batch
 from gazegan_jax.training.checkpoints import Arrays
 from gazegan_jax.training.packing import unpack
 from gazegan_jax.training.step import Learner, State
-from gazegan_jax.training.weights import Weights
+from gazegan_jax.training.weights import TrainedModel
 
 PARTS = ("generator", "training")
 
@@ -40,7 +40,7 @@ def from_parts(learner: Learner, generator: Arrays, training: Arrays) -> State:
     )
 
 
-def check_start(learner: Learner, inputs: Any, weights: Weights | None) -> None:
+def check_start(learner: Learner, inputs: Any, weights: TrainedModel | None) -> None:
     """Refuse weights or names of modules that do not fit the generator. `inputs` are shapes."""
     variables, optimiser = variable_shapes(learner.generator, inputs), learner.generator_optimiser
     if weights:
@@ -53,7 +53,9 @@ def check_start(learner: Learner, inputs: Any, weights: Weights | None) -> None:
             raise InputError(f"cannot {verb} {min(unknown)!r}; the modules include {outer}")
 
 
-def fresh_state(learner: Learner, seed: int, batch: Batch, pretrained: Weights | None) -> State:
+def fresh_state(
+    learner: Learner, seed: int, batch: Batch, pretrained: TrainedModel | None
+) -> State:
     """Initial weights, or a pretrained generator. `batch` gives only shapes."""
 
     def draw(key: jax.Array) -> Any:

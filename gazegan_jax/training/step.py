@@ -13,11 +13,11 @@ import optax
 from gazegan_jax import losses
 from gazegan_jax.errors import InputError
 from gazegan_jax.models import network
+from gazegan_jax.runtime.shares import mean_over_devices
 from gazegan_jax.shapes import Array
 from gazegan_jax.training.batch import Batch
 from gazegan_jax.training.optimiser import Optimiser
 from gazegan_jax.training.packing import Packed, Params, unpack
-from gazegan_jax.training.shares import mean_over_devices
 
 Terms = dict[str, Array]
 

@@ -8,10 +8,10 @@ import jax
 from gazegan_jax.data.batches import Record
 from gazegan_jax.errors import InputError
 from gazegan_jax.ops import target
+from gazegan_jax.runtime.shares import divide
+from gazegan_jax.training.augmenter import Augmenter
 from gazegan_jax.training.config import Config
-from gazegan_jax.training.feed import Feed
 from gazegan_jax.training.packing import Packed
-from gazegan_jax.training.shares import divide
 from gazegan_jax.training.step import Learner, State, Terms
 
 
@@ -20,10 +20,10 @@ class Update:
     """Augments a device's records and learns from them. Compile it with the state donated."""
 
     learner: Learner
-    feed: Feed
+    augmenter: Augmenter
 
     def __call__(self, state: State, key: jax.Array, record: Record) -> tuple[State, Terms]:
-        return self.learner.step(state, self.feed(key, record))
+        return self.learner.step(state, self.augmenter(key, record))
 
 
 def settled_batch(config: Config, devices: int) -> int:

@@ -9,13 +9,14 @@ from PIL import Image
 from gazegan_jax import losses
 from gazegan_jax.data.batches import Record, Records, stack
 from gazegan_jax.data.overlays import side_by_side
+from gazegan_jax.ops.compiling import compile_on
 from gazegan_jax.ops.resize import resize
+from gazegan_jax.runtime.replicas import Replicas
+from gazegan_jax.runtime.shares import AXIS
+from gazegan_jax.runtime.threads import ordered_map
 from gazegan_jax.shapes import size_of_maps
-from gazegan_jax.threads import ordered_map
-from gazegan_jax.training.feed import Feed
+from gazegan_jax.training.augmenter import Augmenter
 from gazegan_jax.training.packing import Packed, unpack
-from gazegan_jax.training.replicas import Replicas
-from gazegan_jax.training.shares import AXIS
 from gazegan_jax.training.step import Learner
 
 _SAMPLES = 4
@@ -29,7 +30,7 @@ class Validator:
         self._compiled: Any = None
 
     def _score(self, params: Packed, record: Record) -> tuple[dict[str, jax.Array], jax.Array]:
-        batch = Feed()(jax.random.key(0), record)
+        batch = Augmenter()(jax.random.key(0), record)
         saliency = self._learner.generate(unpack(params, rounded=True), batch)[0]
         (level,) = batch.for_maps((saliency,))
         terms = losses.content_terms(saliency, level.density, level.fixations)
@@ -50,7 +51,7 @@ class Validator:
         rows: list[list[np.ndarray]] = []
         for record in ordered_map(read, range(0, count, width)):
             placed = replicas.distribute(record)
-            self._compiled = self._compiled or replicas.compile(self._score, params, placed)
+            self._compiled = self._compiled or compile_on(replicas, self._score, params, placed)
             terms, saliency = replicas.first(self._compiled(params, placed))
             rounds.append(terms)
             if len(rows) < _SAMPLES:

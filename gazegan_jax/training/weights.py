@@ -40,7 +40,7 @@ def _as_float(x: Any, dtype: type = np.float32) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Weights:
+class TrainedModel:
     """One generator, or an ensemble whose densities are averaged.
 
     Attributes:
@@ -80,7 +80,7 @@ class Weights:
         inputs = self.config.preprocessing(self.encoder).input_shapes(1)
         return _shapes(self.params) == _shapes(variable_shapes(self.config.module(), inputs))
 
-    def joined(self, other: "Weights") -> "Weights":
+    def joined(self, other: "TrainedModel") -> "TrainedModel":
         """The ensemble of both, which must share an architecture."""
         other.check_against(self.params)
         fixed = attrgetter("config.size", "encoder", "user_generator")
@@ -126,11 +126,11 @@ class Weights:
         return save(tensors, {_METADATA: json.dumps(record)})
 
 
-def _from_record(source: object, record: dict[str, Any], tensors: dict[str, Any]) -> Weights:
+def _from_record(source: object, record: dict[str, Any], tensors: dict[str, Any]) -> TrainedModel:
     params = unflatten_dict({k: _as_float(x) for k, x in tensors.items()}, sep="/")
     others = tuple(member for _, member in sorted(params.pop(_OTHERS, {}).items()))
     config = stored_config(record["config"])
-    return Weights(
+    return TrainedModel(
         str(source),
         ModelConfig(config.architecture, config.size, config.dtype),
         params,
@@ -145,7 +145,7 @@ def _from_record(source: object, record: dict[str, Any], tensors: dict[str, Any]
     )
 
 
-def _read_file(path: Path) -> Weights:
+def _read_file(path: Path) -> TrainedModel:
     try:
         with safe_open(path, "numpy") as file:
             record = json.loads((file.metadata() or {})[_METADATA])
@@ -155,7 +155,7 @@ def _read_file(path: Path) -> Weights:
         raise InputError(f"{path}: not a whole file from `gazegan export` ({error})") from error
 
 
-def _read_run(run: Run, checkpoint: str | int) -> Weights:
+def _read_run(run: Run, checkpoint: str | int) -> TrainedModel:
     record, checkpoints = run.record(), run.checkpoints
     if checkpoint != "best":  # Validation had no part in the choice.
         record.pop("validated_on", None)
@@ -164,7 +164,7 @@ def _read_run(run: Run, checkpoint: str | int) -> Weights:
     raise InputError(f"{run.folder}: the run has no checkpoint that can be read")
 
 
-def load_weights(source: str | Path, checkpoint: str | int = "best") -> Weights:
+def load_weights(source: str | Path, checkpoint: str | int = "best") -> TrainedModel:
     """Read a run folder, an exported file, or a shipped model by its name."""
     if isinstance(source, str) and source in SHIPPED and not Run(source).exists():
         return replace(_read_file(_SHIPPED_FOLDER / f"{source}.safetensors"), source=source)

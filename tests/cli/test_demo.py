@@ -1,6 +1,6 @@
 from PIL import Image
 
-from gazegan_jax.evaluation.demo import run_demo
+from gazegan_jax.studies.demo import run_demo
 
 
 def test_the_demo_learns_pop_out(tmp_path):

@@ -14,7 +14,7 @@ from gazegan_jax import InputError, load_dataset, load_model
 from gazegan_jax.cli import main
 from gazegan_jax.evaluation.map_folder import MapFolder
 from gazegan_jax.evaluation.prediction import predict_files
-from gazegan_jax.storage import replacing
+from gazegan_jax.files.storage import replacing
 from tests.spots import Redness, write_spots
 
 STORED_RUN = Path(__file__).parent.parent / "training" / "stored" / "run-v1"

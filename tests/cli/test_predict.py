@@ -6,7 +6,7 @@ from PIL import Image
 
 from gazegan_jax import InputError, load_model
 from gazegan_jax.cli import main
-from gazegan_jax.outputs import LEDGER
+from gazegan_jax.files.outputs import LEDGER
 
 
 @pytest.fixture(autouse=True)

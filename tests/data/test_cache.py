@@ -10,10 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from gazegan_jax import InputError, hosts, load_dataset
+from gazegan_jax import InputError, load_dataset
 from gazegan_jax.data.builder import Gaze
 from gazegan_jax.data.scenes import write_scenes
 from gazegan_jax.ops.canvas import Canvas
+from gazegan_jax.runtime import hosts
 from gazegan_jax.training.feature_cache import FeatureCache
 
 

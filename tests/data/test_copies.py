@@ -10,7 +10,7 @@ from PIL import Image
 from gazegan_jax import InputError, evaluate, load_dataset, load_model, make_config
 from gazegan_jax.data.transforming import transform_files
 from gazegan_jax.evaluation.robustness import robustness
-from gazegan_jax.training.corpus import Corpus
+from gazegan_jax.training.training_data import TrainingData
 from tests.spots import Redness
 
 PHOTOGRAPH = skimage.data.astronaut()
@@ -45,7 +45,7 @@ def numbered(numbers, prefix="p"):
 
 
 def sides(*folders):
-    corpus = Corpus(make_config("tiny", data=folders))
+    corpus = TrainingData(make_config("tiny", data=folders))
     return [{example.name for example in corpus.examples(side)} for side in ("train", "validation")]
 
 

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 
 from gazegan_jax import InputError, load_dataset
 from gazegan_jax.data.pictures import read_map
-from gazegan_jax.evaluation.classical import MODELS, load_predictor
+from gazegan_jax.evaluation.classical_predictor import MODELS, load_predictor
 from gazegan_jax.evaluation.predictor import Stimulus
 from gazegan_jax.ops.host_resize import resize_map
 

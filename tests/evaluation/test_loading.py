@@ -5,7 +5,8 @@ from pathlib import Path
 import jax
 import pytest
 
-from gazegan_jax import InputError, heap, load_model
+from gazegan_jax import InputError, load_model
+from gazegan_jax.runtime import heap
 
 RUN = Path(__file__).parent.parent / "training" / "stored" / "run-v1"
 

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from gazegan_jax.models.backbones.published import locate
-from gazegan_jax.training.formats import recorded_fingerprint
 from gazegan_jax import InputError, load_dataset, load_model, make_config, train
 from gazegan_jax.data.scenes import pop_out_scene, write_scenes
 from gazegan_jax.models.backbones import dinov2
+from gazegan_jax.models.backbones.published import locate
 from gazegan_jax.models.dino_encoder import DinoEncoder
 from gazegan_jax.training.feature_cache import FeatureCache
+from gazegan_jax.training.formats import recorded_fingerprint
 from gazegan_jax.training.weights import load_weights
 from tests import micro
 
@@ -123,6 +123,10 @@ def test_format_1_names_its_encoder_by_the_position_table(tmp_path):
     folder = write_generated_encoder(tmp_path / "encoder", 0)
     table = load_file(folder / "model.safetensors")["embeddings.position_embeddings"][0, 1:]
     recorded = hashlib.sha256(table.tobytes()).hexdigest()[:16]
-    assert make_config("dino", encoder=folder).preprocessing(recorded).encoder.has_fingerprint(recorded)
+    assert (
+        make_config("dino", encoder=folder)
+        .preprocessing(recorded)
+        .encoder.has_fingerprint(recorded)
+    )
     published = {"config": {"encoder": "facebook/dinov2-small"}, "encoder": "9518bb0f5fc5d720"}
     assert recorded_fingerprint(published) == load_weights("dino").encoder

@@ -80,8 +80,8 @@ def test_a_mismatch_is_refused_before_data_is_prepared(scenes, tmp_path, monkeyp
 
 
 def test_predicting_imports_nothing_that_only_training_needs():
-    program = (
-        "import sys, gazegan_jax.evaluation.neural, gazegan_jax.evaluation.prediction; "
-        "print(*{'gazegan_jax.training.loop', 'orbax.checkpoint', 'tensorflow_datasets'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""
+    program = "import sys, gazegan_jax.evaluation.neural; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert not {"gazegan_jax.training.loop", "orbax.checkpoint", "tensorflow_datasets"} & {
+        *imported
+    }

@@ -12,7 +12,7 @@ from gazegan_jax.ops import target
 from gazegan_jax.planning import plan
 from gazegan_jax.planning.cards import CARDS
 from gazegan_jax.planning.counting import Program
-from gazegan_jax.training.replicas import Replicas
+from gazegan_jax.runtime.replicas import Replicas
 
 MICRO = ["--preset", "tiny", "--variant", "V1", "--width", "2", "--levels", "3"]
 SMALL = {"paper": {"width": 8, "levels": 5, "size": (96, 128)}, "dino": {"size": (32, 32)}}

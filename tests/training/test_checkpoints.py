@@ -13,8 +13,8 @@ from gazegan_jax import InputError, evaluate, load_model, train
 from gazegan_jax.cli import main
 from gazegan_jax.evaluation.prediction import predict_files
 from gazegan_jax.training import checkpoints
-from gazegan_jax.training.journal import Journal
 from gazegan_jax.training.run import Run
+from gazegan_jax.training.run_log import RunLog
 from gazegan_jax.training.weights import load_weights
 from tests import micro
 
@@ -29,14 +29,14 @@ def contents(run):
 
 
 def signal_at(monkeypatch, method, step):
-    original = getattr(Journal, method)
+    original = getattr(RunLog, method)
 
     def signalling(journal, number, *values):
         if number == step:
             signal.raise_signal(signal.SIGTERM)
         original(journal, number, *values)
 
-    monkeypatch.setattr(Journal, method, signalling)
+    monkeypatch.setattr(RunLog, method, signalling)
 
 
 def test_the_checkpoint_of_a_stop_can_be_the_best(scenes, copy, monkeypatch):

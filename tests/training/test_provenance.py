@@ -12,8 +12,8 @@ from gazegan_jax import InputError, evaluate, load_dataset, load_model, train
 from gazegan_jax.cli import main
 from gazegan_jax.evaluation.robustness import robustness
 from gazegan_jax.reports.robustness_page import RobustnessReport
-from gazegan_jax.training.corpus import Corpus
 from gazegan_jax.training.run import Run
+from gazegan_jax.training.training_data import TrainingData
 from gazegan_jax.training.weights import load_weights
 from tests import micro
 from tests.spots import Redness
@@ -23,7 +23,7 @@ STORED = Path(__file__).parent / "stored"
 
 def test_without_lists_validation_is_the_tenth_that_training_holds_out(scenes, tmp_path):
     data = shutil.copytree(scenes, tmp_path / "data", ignore=shutil.ignore_patterns("*.txt"))
-    corpus = Corpus(micro.config(data))
+    corpus = TrainingData(micro.config(data))
     for split, count in {"validation": 2, "train": 17}.items():
         scored = evaluate(data, Redness(), split, metrics="nss").per_image
         assert list(scored) == [e.name for e in corpus.examples(split)] and len(scored) == count

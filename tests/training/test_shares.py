@@ -8,12 +8,13 @@ from flax.traverse_util import flatten_dict
 
 from gazegan_jax import InputError, train
 from gazegan_jax.ops import target
+from gazegan_jax.ops.compiling import compile_on
+from gazegan_jax.runtime.replicas import Replicas
+from gazegan_jax.runtime.shares import AXIS, divide, join, split
 from gazegan_jax.training.checkpoints import Checkpoints
 from gazegan_jax.training.optimiser import Optimiser
 from gazegan_jax.training.packing import unpack
-from gazegan_jax.training.replicas import Replicas
 from gazegan_jax.training.saving import Saver
-from gazegan_jax.training.shares import AXIS, divide, join, split
 from gazegan_jax.training.step import State
 from tests import micro
 
@@ -48,7 +49,8 @@ def test_the_update_on_two_devices_equals_plain_optax(platform, divided, frozen)
     state = replicas.replicate(divide(state, 2) if divided else state)
     gradients = [draw(random, 2) for _ in range(3)]
     with target.compiling_for(platform):
-        update = replicas.compile(
+        update = compile_on(
+            replicas,
             lambda state, gradient: optimiser.update(state[0], gradient, state[1], AXIS),
             state,
             replicas.distribute(gradients[0]),

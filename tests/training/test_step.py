@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from benchmarks import scenes
+from gazegan_jax.ops.compiling import compile_on
+from gazegan_jax.runtime.replicas import Replicas
 from gazegan_jax.training.assembly import make_learner
 from gazegan_jax.training.batch import Batch
-from gazegan_jax.training.replicas import Replicas
 from gazegan_jax.training.state import fresh_state
 from tests import micro
 
@@ -19,7 +20,7 @@ def gradients(learner, devices):
     replicas = Replicas(devices)
     state = replicas.replicate(fresh_state(learner, 0, BATCH, None))
     batch = replicas.distribute(jax.tree.map(lambda x: x.reshape(devices, -1, *x.shape[1:]), BATCH))
-    step = replicas.compile(lambda *a: learner.step_with_gradients(*a)[1:], state, batch)
+    step = compile_on(replicas, lambda *a: learner.step_with_gradients(*a)[1:], state, batch)
     return replicas.first(step(state, batch))
 
 

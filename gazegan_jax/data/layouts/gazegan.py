@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gazegan_jax.data.dataset import Dataset
 from gazegan_jax.data.files import named_maps, named_pictures, subfolders
-from gazegan_jax.data.fixations import Gaze, make_examples, read_mask_cell, read_masks
+from gazegan_jax.data.fixations import Recording, make_examples, read_mask_cell, read_masks
 from gazegan_jax.data.splits import assign, read_lists, with_prefix
 
 SIGMA = 57.0
@@ -45,7 +45,7 @@ def recognises(folder: Path) -> bool:
 
 def read(folder: Path) -> Dataset:
     pictures: dict[str, Path] = {}
-    gaze: dict[str, Gaze] = {}
+    gaze: dict[str, Recording] = {}
     maps: dict[str, Path] = {}
     listed: dict[str, str] = {}
     for stored_name, (images, masks, densities) in _groups(folder).items():

@@ -8,7 +8,7 @@ import numpy as np
 
 from gazegan_jax.data.dataset import Dataset
 from gazegan_jax.data.files import NameIndex, find_files, named_maps, named_pictures
-from gazegan_jax.data.fixations import Gaze, from_one_based, make_examples
+from gazegan_jax.data.fixations import Recording, from_one_based, make_examples
 from gazegan_jax.data.matlab import cells, read_variable
 from gazegan_jax.data.splits import Splits, assign, name_hash
 from gazegan_jax.data.tables import read_text
@@ -27,7 +27,7 @@ def recognises(folder: Path) -> bool:
     return (folder / "images").is_dir() and bool(native) and not (folder / "fixations.csv").exists()
 
 
-def _read_mat(path: Path) -> Gaze:
+def _read_mat(path: Path) -> Recording:
     viewers = cells(read_variable(path, "gaze"))
     try:
         return from_one_based([np.reshape(viewer["fixations"], (-1, 2)) for viewer in viewers])
@@ -35,7 +35,7 @@ def _read_mat(path: Path) -> Gaze:
         raise InputError(f"{path}: expected gaze, with (x, y) fixations a viewer") from error
 
 
-def _read_json(path: Path) -> dict[str, Gaze]:
+def _read_json(path: Path) -> dict[str, Recording]:
     """Gaze by file name. These points are (row, column), unlike those in the `.mat` files."""
     text = read_text(path)
     try:

@@ -8,7 +8,7 @@ import pytest
 
 PROGRAM = """
 import numpy, psutil
-from gazegan_jax import heap
+from gazegan_jax.runtime import heap
 
 def kept():
     before = psutil.Process().memory_info().rss
@@ -26,7 +26,7 @@ assert kept()
 # Prints the MB of addresses that closing the gaps takes. The limit stops a call that has no end.
 GAPS = """
 import ctypes, resource, sys, threading, psutil
-from gazegan_jax import heap
+from gazegan_jax.runtime import heap
 
 libc = ctypes.CDLL(None)
 libc.malloc.restype = ctypes.c_void_p

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from gazegan_jax.threads import Item
+from gazegan_jax.runtime.threads import Item
 
 
 def own_share(items: Sequence[Item]) -> Sequence[Item]:

@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from gazegan_jax import InputError, locks
+from gazegan_jax import InputError
+from gazegan_jax.files import locks
 from gazegan_jax.training.run import Run
 
 pytestmark = pytest.mark.filterwarnings("ignore:flock not supported")

@@ -8,9 +8,9 @@ import numpy as np
 from jax.experimental.multihost_utils import process_allgather
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from gazegan_jax import heap, hosts, runtime
-from gazegan_jax.ops import compiling
-from gazegan_jax.training.shares import AXIS, Share, is_share, join
+from gazegan_jax import runtime
+from gazegan_jax.runtime import heap, hosts
+from gazegan_jax.runtime.shares import AXIS, Share, is_share, join
 
 
 def _map_arrays(tree: Any, whole: Callable[[Any], Any], shared: Callable[[Share], Any]) -> Any:
@@ -105,10 +105,16 @@ class Replicas:
         )
         return jax.jit(sharded, donate_argnums=donate)
 
-    def compile(self, function: Callable, *example: Any, donate: tuple[int, ...] = ()) -> Any:
-        """`function` under `pmap`, compiled for arguments like `example`."""
+    def compile(
+        self,
+        function: Callable,
+        example: Sequence[Any],
+        donate: tuple[int, ...],
+        options: dict[str, Any],
+    ) -> Any:
+        """`function` under `pmap`, compiled. `ops.compiling.compile_on` knows the `options`."""
         with heap.collecting_once():
-            compiled = self.mapped(function, donate).lower(*example).compile(compiling.options())
+            compiled = self.mapped(function, donate).lower(*example).compile(options)
         if self.local[0].platform == "cpu":
             heap.close_gaps()
         if len(self.devices) > len(self.local):

@@ -26,7 +26,7 @@ from gazegan_jax.models.classical import (
 from gazegan_jax.models.classical.common import ClassicalModel, load_asset, unit
 from gazegan_jax.ops import compiling
 from gazegan_jax.ops.host_resize import resize_map, resize_picture
-from gazegan_jax.threads import ordered_map
+from gazegan_jax.runtime.threads import ordered_map
 
 MODELS: dict[str, ClassicalModel] = {
     "itti-koch": itti_koch.MODEL,

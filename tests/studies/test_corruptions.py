@@ -3,7 +3,7 @@ from pathlib import Path
 
 from gazegan_jax.evaluation.results import Scores
 from gazegan_jax.metrics import THRESHOLDS
-from gazegan_jax.reports.corruption_study import MODELS, claims, impossible_f, study_text
+from gazegan_jax.studies.corruptions import MODELS, claims, impossible_f, study_text
 from gazegan_jax.transforms import CORRUPTIONS
 
 PUBLISHED = tomllib.loads(

@@ -12,9 +12,9 @@ from gazegan_jax.data.targets import target_density
 from gazegan_jax.evaluation.registry import load_model
 from gazegan_jax.evaluation.results import Scores
 from gazegan_jax.evaluation.scoring import evaluate
+from gazegan_jax.files.outputs import Origin, Outputs
+from gazegan_jax.files.storage import check_folder, clear_scratch, replacing
 from gazegan_jax.ops.canvas import Canvas
-from gazegan_jax.outputs import Origin, Outputs
-from gazegan_jax.storage import check_folder, clear_scratch, replacing
 from gazegan_jax.training.config import make_config
 from gazegan_jax.training.loop import train
 

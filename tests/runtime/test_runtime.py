@@ -15,7 +15,7 @@ from gazegan_jax import InputError, runtime
 from tests import micro
 from tests.spots import write_spots
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 CUT_ENTRY = """
 import os, sys, jax
 from pathlib import Path

@@ -11,7 +11,7 @@ from tensorboardX.proto.summary_pb2 import Summary
 from tensorboardX.record_writer import RecordWriter
 
 from gazegan_jax.errors import InputError
-from gazegan_jax.storage import naming_write_errors
+from gazegan_jax.files.storage import naming_write_errors
 from gazegan_jax.training.run import Run
 
 LOG_EVERY = 10
@@ -25,7 +25,7 @@ def check_finite(step: int, terms: dict[str, float]) -> None:
         )
 
 
-class Journal:
+class RunLog:
     """Starts at `step`, forgetting any later lines. Only the `leading` process writes.
 
     Attributes:

@@ -4,11 +4,11 @@ import os
 
 import jax
 
-from gazegan_jax import hosts, slurm
-from gazegan_jax.compilation_cache import cache_compilations as cache_compilations
-from gazegan_jax.compilation_cache import stop_caching
 from gazegan_jax.errors import InputError
-from gazegan_jax.heap import keep_freed_memory as keep_freed_memory
+from gazegan_jax.runtime import hosts, slurm
+from gazegan_jax.runtime.compilation_cache import cache_compilations as cache_compilations
+from gazegan_jax.runtime.compilation_cache import stop_caching
+from gazegan_jax.runtime.heap import keep_freed_memory as keep_freed_memory
 
 # JAX has two kinds of Cloud TPU cluster; None lets it tell which this is.
 _DETECTION = {None: "deactivate", "slurm": "slurm", "tpu": None}

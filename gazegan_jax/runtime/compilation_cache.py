@@ -10,8 +10,6 @@ from typing import Any
 import jax
 from jax.experimental.compilation_cache import compilation_cache
 
-from gazegan_jax.storage import remove
-
 _FAILURE = re.compile(r"Error (?:reading|writing) persistent compilation cache entry for '(.*?)'")
 _folder: Path | None = None  # The folder in use, if it was chosen here and not by the user.
 
@@ -37,7 +35,8 @@ def _discard_damaged_entries() -> None:
         if _folder and (failure := _FAILURE.match(str(message))):
             for entry in _folder.iterdir() if _folder.is_dir() else ():
                 if entry.name.startswith(f"{failure[1]}-"):
-                    remove(entry)
+                    with suppress(OSError):
+                        entry.unlink()
         else:
             show_others(message, *details, **named)
 

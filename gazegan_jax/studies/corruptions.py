@@ -6,7 +6,7 @@ import numpy as np
 
 from gazegan_jax.evaluation.results import Scores
 from gazegan_jax.metrics import THRESHOLDS
-from gazegan_jax.reports.tables import format_table, remarks
+from gazegan_jax.reports.text_tables import format_table, remarks
 
 MODELS = ("gbvs", "itti-koch", "judd")
 _MEASURES = ("precision", "recall", "f")

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gazegan_jax.errors import InputError
-from gazegan_jax.storage import clear_scratch, local_path, real_path, replacing
+from gazegan_jax.files.storage import clear_scratch, local_path, real_path, replacing
 
 LEDGER = ".gazegan-outputs"
 

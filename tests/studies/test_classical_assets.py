@@ -10,7 +10,7 @@ from gazegan_jax.data.pictures import read_picture
 from gazegan_jax.models.classical import aim, sparse_rarity
 from gazegan_jax.models.classical.common import load_asset
 from gazegan_jax.ops.host_resize import resize_picture
-from gazegan_jax.training import classical
+from gazegan_jax.studies import classical_assets
 
 
 @pytest.fixture
@@ -25,12 +25,12 @@ def examples(tmp_path):
 
 
 def test_the_shipped_pyramid_filters_are_those_of_pyrtools():
-    for name, taps in classical.steerable_filters().items():
+    for name, taps in classical_assets.steerable_filters().items():
         np.testing.assert_array_equal(load_asset("steerable")[name], taps)
 
 
 def test_aim_filters_give_white_responses(examples):
-    filters = classical.learn_aim(examples[:1], patches=6000)["filters"]
+    filters = classical_assets.learn_aim(examples[:1], patches=6000)["filters"]
     picture = resize_picture(read_picture(examples[0].path), aim.MODEL.working_size((300, 400)))
     patches = sliding_window_view(picture / 255, (21, 21, 3))[::7, ::7].reshape(-1, 21 * 21 * 3)
     responses = patches @ filters.reshape(-1, aim.FILTERS)
@@ -38,7 +38,7 @@ def test_aim_filters_give_white_responses(examples):
 
 
 def test_a_round_of_dictionary_learning_lowers_the_cost(examples):
-    start = classical.learn_dictionaries(examples, rounds=1, batch=1000)["dictionaries"][0]
+    start = classical_assets.learn_dictionaries(examples, rounds=1, batch=1000)["dictionaries"][0]
     np.testing.assert_allclose(np.linalg.norm(start.astype(float), axis=0), 1, atol=1e-3)
     picture = resize_picture(read_picture(examples[0].path), sparse_rarity.SIZE) / np.float32(255)
     signals = picture[..., 0].reshape(64, 8, 64, 8).transpose(1, 3, 0, 2).reshape(64, -1)[:, ::4]
@@ -49,10 +49,10 @@ def test_a_round_of_dictionary_learning_lowers_the_cost(examples):
         codes = sparse_encode(rows, atoms, algorithm="lasso_cd", alpha=sparse_rarity.PENALTY)
         return ((rows - codes @ atoms) ** 2).sum() / 2 + sparse_rarity.PENALTY * abs(codes).sum()
 
-    assert cost(classical._improve_dictionary(np.float32(start), signals)) < cost(start)
+    assert cost(classical_assets._improve_dictionary(np.float32(start), signals)) < cost(start)
 
 
 def test_judd_learns_that_gaze_is_central(examples):
-    svm = classical.learn_judd(examples, sigma=20)
+    svm = classical_assets.learn_judd(examples, sigma=20)
     assert svm["weights"].argmin() == 29  # The distance from the centre.
     assert svm["trained_on"].tolist() == [example.fingerprint for example in examples]

@@ -48,7 +48,7 @@ def _drop_channels(key: Array, features: Array, rate: float) -> Array:
 
 
 @dataclass(frozen=True)
-class Feed:
+class Augmenter:
     """Each example's randomness comes from the seed and its position, not from its device."""
 
     augmentation: tuple[str, ...] = ()
@@ -56,7 +56,7 @@ class Feed:
     dropout: float = 0.0
 
     @classmethod
-    def from_config(cls, config: Config) -> "Feed":
+    def from_config(cls, config: Config) -> "Augmenter":
         names = resolve_augmentation(config.augment)
         if config.architecture.reads_features and (
             config.zoom or set(names) - {"Reference", "Mirroring"}

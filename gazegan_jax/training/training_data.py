@@ -63,7 +63,7 @@ def _usable(dataset: Dataset, split: TrainingSplit) -> dict[str, tuple[Example, 
     return splits
 
 
-class Corpus:
+class TrainingData:
     """The training and validation splits of every dataset of a config. Never a test picture.
 
     Args:

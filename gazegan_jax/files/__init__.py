@@ -1,0 +1,1 @@
+"""Files, for every layer: atomic writing and the cache, locks, and who owns an output."""
