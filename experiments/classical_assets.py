@@ -18,7 +18,9 @@ args = parser.parse_args()
 
 args.out.mkdir(parents=True, exist_ok=True)
 pictures, gaze = load_dataset(args.osie).split("train"), load_dataset(args.mit1003)
-np.savez_compressed(args.out / "steerable", **classical.steerable_filters())
-np.savez_compressed(args.out / "aim", **classical.learn_aim(pictures))
-np.savez_compressed(args.out / "sparse", **classical.learn_dictionaries(pictures))
-np.savez_compressed(args.out / "judd", **classical.learn_judd(gaze.split("train"), JUDD_SIGMA))
+np.savez_compressed(args.out / "steerable", **classical_assets.steerable_filters())
+np.savez_compressed(args.out / "aim", **classical_assets.learn_aim(pictures))
+np.savez_compressed(args.out / "sparse", **classical_assets.learn_dictionaries(pictures))
+np.savez_compressed(
+    args.out / "judd", **classical_assets.learn_judd(gaze.split("train"), JUDD_SIGMA)
+)
