@@ -6,14 +6,17 @@ import jax
 import numpy as np
 import pytest
 from flax.traverse_util import flatten_dict
+from skimage import data
 
+from gazegan_jax.data.pictures import resize_picture
 from gazegan_jax.models.backbones import make_backbone
 from gazegan_jax.models.backbones.published import Tensors, locate
 from gazegan_jax.models.layers import Numerics
 from gazegan_jax.ops import compiling, target
 
 torch, transformers = map(pytest.importorskip, ("torch", "transformers"))
-IMAGES = np.random.default_rng(0).uniform(-1, 1, (2, 45, 62, 3)).astype(np.float32)
+PHOTOS = [resize_picture(photo, (45, 62)) for photo in (data.astronaut(), data.chelsea())]
+IMAGES = np.float32(PHOTOS) / 127.5 - 1
 
 
 def standardised(images):
@@ -111,13 +114,12 @@ def compiled(function):
         ("resnet18", "cpu", {}),
         ("resnet18", "gpu", {"strides": (1, 2, 1, 1), "dilations": (1, 1, 2, 4)}),
         ("resnet50", "cpu", {}),
-        ("vgg16", "cpu", {}),
         ("vgg16", "gpu", {"taps": ("pool5", "pool1"), "round_up": True}),
         (
             "vgg16",
             "cpu",
             {
-                "taps": ("pool3", "pool4", "conv5"),
+                "taps": ("conv1", "conv2", "pool3", "pool4", "conv5"),
                 "strides": (2, 2, 2, 1, 2),
                 "dilations": (1, 1, 1, 1, 2),
             },
