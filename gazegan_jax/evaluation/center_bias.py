@@ -9,6 +9,7 @@ from gazegan_jax.data.pictures import read_map, resize_map
 from gazegan_jax.data.splits import name_hash
 from gazegan_jax.errors import InputError
 from gazegan_jax.evaluation.predictor import Predictor, Stimulus, to_density
+from gazegan_jax.ops.blur import gaussian
 from gazegan_jax.ops.resize import resize_matrix
 
 GRID = 48
@@ -27,7 +28,7 @@ def _with_floor(grid: np.ndarray) -> np.ndarray:
 def _smoothing(bandwidth: float) -> np.ndarray:
     """A Gaussian blur of one axis with mirrored ends, as a symmetric matrix."""
     offsets = (_CELLS[:, None] - image for image in (_CELLS, -_CELLS, 2 - _CELLS))
-    return np.sum([np.exp(-0.5 * (offset / bandwidth) ** 2) for offset in offsets], axis=0)
+    return np.sum([gaussian(offset, bandwidth) for offset in offsets], axis=0)
 
 
 def _histogram(example: Example) -> np.ndarray:
@@ -45,7 +46,7 @@ class CenterBias(Predictor):
 
     def grid(self, name: str) -> np.ndarray:
         """The (GRID, GRID) density that the named picture gets."""
-        rows, columns = (np.exp(-0.5 * ((_CELLS - m) / s) ** 2) for m, s in (_ROWS, _COLUMNS))
+        rows, columns = (gaussian(_CELLS - m, s) for m, s in (_ROWS, _COLUMNS))
         return _with_floor(np.outer(rows, columns))
 
     def maps(self, stimuli: Iterable[Stimulus]) -> Iterator[np.ndarray]:

@@ -16,6 +16,7 @@ from gazegan_jax.models.layers import (
     Refinement,
     size_of,
 )
+from gazegan_jax.ops.blur import gaussian_matrix
 from gazegan_jax.ops.resize import apply_separable, resize
 from gazegan_jax.shapes import Array, Size
 
@@ -38,8 +39,7 @@ def _place(size: Size) -> np.ndarray:
 
 
 def _blur_matrix(length: int, sigma: Array) -> Array:
-    offsets = np.subtract.outer(np.arange(length), np.arange(length))
-    weights = jnp.exp(-0.5 * (offsets / sigma) ** 2)
+    weights = gaussian_matrix(length, sigma)
     return weights / weights.sum(1, keepdims=True)
 
 

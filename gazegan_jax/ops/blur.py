@@ -1,11 +1,36 @@
-"""Gaussian blur that matches `scipy.ndimage.gaussian_filter`: mirrored edges, cut at 4 sigma."""
+"""Gaussian blur, as one matrix an axis whose weights all come from `gaussian`.
+
+`blur_map` and `blur_points` match `scipy.ndimage.gaussian_filter`: mirrored edges, cut at 4 sigma.
+The others serve published models, which each end the kernel and treat the border in their own way.
+"""
+
+from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jax.typing import ArrayLike
 
 from gazegan_jax.ops.resize import apply_separable
 from gazegan_jax.shapes import Array, Float, Size
+
+
+def gaussian(offsets: ArrayLike, sigma: ArrayLike, radius: ArrayLike | None = None) -> Any:
+    """A Gaussian of peak 1, and zero beyond `radius`. NumPy inputs give a NumPy result."""
+    xp: Any = jnp if any(isinstance(x, Array) for x in (offsets, sigma, radius)) else np
+    weights = xp.exp(-0.5 * xp.divide(offsets, sigma) ** 2)
+    return weights if radius is None else xp.where(xp.abs(offsets) <= radius, weights, 0)
+
+
+def gaussian_matrix(length: int, sigma: ArrayLike) -> Any:
+    """The (length, length) weights between the samples of an axis, neither cut nor normalised."""
+    return gaussian(np.subtract.outer(np.arange(length), np.arange(length)), sigma)
+
+
+def gaussian_taps(count: int, sigma: float) -> np.ndarray:
+    """A sampled Gaussian that sums to 1."""
+    taps = gaussian(np.arange(count) - (count - 1) / 2, sigma)
+    return taps / taps.sum()
 
 
 def gaussian_profiles(
@@ -21,9 +46,7 @@ def gaussian_profiles(
     radius = jnp.floor(4 * sigma + 0.5)
 
     def bells(*images: Array) -> Array:
-        distances = (abs(positions - image) for image in images)
-        each = (jnp.where(d <= radius, jnp.exp(-0.5 * (d / sigma) ** 2), 0) for d in distances)
-        return jnp.asarray(sum(each))
+        return jnp.asarray(sum(gaussian(positions - image, sigma, radius) for image in images))
 
     left, right = -1 - centres, 2 * length - 1 - centres
 
@@ -65,3 +88,21 @@ def blur_map(
         for canvas, length in zip(values.shape, size or values.shape, strict=True)
     )
     return apply_separable(values, rows, columns)
+
+
+def blur_stretched(
+    values: Float[Array, "h w"], sigma: float, aspect: ArrayLike
+) -> Float[Array, "h w"]:
+    """Blur a stretched map as a round Gaussian would blur the picture that it stands for.
+
+    `sigma` is a share of the picture's width, and `aspect`, which may be traced, is its width
+    over its height. The kernel ends at 2 sigma and the border is zero.
+    """
+
+    def matrix(length: int, share: ArrayLike) -> Array:
+        offsets = (jnp.arange(length)[:, None] - jnp.arange(length)[None]) / (share * length)
+        weights = gaussian(offsets, sigma=1, radius=2)
+        return weights / weights.sum(1).max()
+
+    height, width = values.shape
+    return apply_separable(values, matrix(height, sigma * aspect), matrix(width, sigma))

@@ -9,7 +9,6 @@ from typing import Literal
 
 import jax.numpy as jnp
 import numpy as np
-from jax.typing import ArrayLike
 from scipy.fft import next_fast_len
 
 from gazegan_jax.ops.compiling import materialise
@@ -21,12 +20,6 @@ Border = Literal["constant", "edge", "reflect", "symmetric"]
 
 def _margins(window: int) -> tuple[int, int]:
     return (window - 1) // 2, window // 2
-
-
-def gaussian_taps(count: int, sigma: float) -> np.ndarray:
-    """A sampled Gaussian that sums to 1."""
-    taps = np.exp(-0.5 * ((np.arange(count) - (count - 1) / 2) / sigma) ** 2)
-    return taps / taps.sum()
 
 
 def filter_matrix(length: int, taps: np.ndarray, border: Border) -> np.ndarray:
@@ -43,24 +36,6 @@ def filter_separable(
 ) -> Float[Array, "*batch h w"]:
     """Correlate both axes with the same taps."""
     return apply_separable(maps, *(filter_matrix(n, taps, border) for n in maps.shape[-2:]))
-
-
-def blur_stretched(
-    values: Float[Array, "h w"], sigma: float, aspect: ArrayLike
-) -> Float[Array, "h w"]:
-    """Blur a stretched map as a round Gaussian would blur the picture that it stands for.
-
-    `sigma` is a share of the picture's width, and `aspect`, which may be traced, is its width
-    over its height. The kernel ends at 2 sigma and the border is zero.
-    """
-
-    def matrix(length: int, share: ArrayLike) -> Array:
-        offsets = (jnp.arange(length)[:, None] - jnp.arange(length)[None]) / (share * length)
-        weights = jnp.where(abs(offsets) <= 2, jnp.exp(-0.5 * offsets**2), 0)
-        return weights / weights.sum(1).max()
-
-    height, width = values.shape
-    return apply_separable(values, matrix(height, sigma * aspect), matrix(width, sigma))
 
 
 def pad(

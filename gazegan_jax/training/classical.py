@@ -14,6 +14,7 @@ from gazegan_jax.models.classical import aim, judd, sparse_rarity
 from gazegan_jax.models.classical.common import ClassicalModel
 from gazegan_jax.models.classical.lasso import lasso
 from gazegan_jax.ops import compiling
+from gazegan_jax.ops.blur import gaussian
 from gazegan_jax.shapes import Array
 
 Asset = dict[str, np.ndarray]
@@ -90,7 +91,7 @@ def _judd_samples(
 ) -> tuple[np.ndarray, ...]:
     """Rows and columns of ten cells in the gaze map's top 5 %, then ten outside its top 30 %."""
     rows, columns = (
-        np.exp(-0.5 * (np.subtract.outer((np.arange(n) + 0.5) * full / n - 0.5, at) / sigma) ** 2)
+        gaussian(np.subtract.outer((np.arange(n) + 0.5) * full / n - 0.5, at), sigma)
         for n, full, at in zip(judd.SIZE, example.size, example.fixations.T[::-1], strict=True)
     )
     gaze = (rows @ columns.T)[5:-5, 5:-5]

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from gazegan_jax.ops.blur import gaussian
 from gazegan_jax.ops.color import to_grey
 from gazegan_jax.ops.warp import to_levels, unpack, within
 from gazegan_jax.shapes import Array, Bool, Size
@@ -34,7 +35,7 @@ def _padded_grey(images: Array, margin: int) -> Array:
 def _filter(planes: Array, sigma: Number, axis: int, derivative: bool) -> Array:
     """The Gaussian or its gradient along an axis, where the whole kernel fits."""
     radius = math.ceil(4 * sigma)
-    taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
+    taps = gaussian(np.arange(-radius, radius + 1), sigma)
     taps = -np.gradient(taps) if derivative else taps
     taps = (taps / taps[taps > 0].sum()).tolist()
     planes, length = planes.astype(jnp.float32), planes.shape[axis] - 2 * radius

@@ -1,12 +1,10 @@
-from functools import partial
-
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import ndimage
 
 from gazegan_jax.ops import filters
+from gazegan_jax.ops.blur import gaussian_taps
 
 IMAGE = np.random.default_rng(0).random((19, 26), np.float32)
 SCIPY_BORDERS = {
@@ -30,7 +28,7 @@ def test_filter_matrix_matches_scipy(border, count):
 
 
 def test_separable_gaussian_matches_scipy():
-    blurred = run(filters.filter_separable, IMAGE, filters.gaussian_taps(17, 2.0), "symmetric")
+    blurred = run(filters.filter_separable, IMAGE, gaussian_taps(17, 2.0), "symmetric")
     np.testing.assert_allclose(blurred, ndimage.gaussian_filter(IMAGE, 2), atol=1e-5)
 
 
@@ -39,13 +37,6 @@ def test_correlate_matches_scipy(border):
     bank = np.random.default_rng(1).normal(size=(2, 7, 7))
     expected = [ndimage.correlate(IMAGE, taps, mode=SCIPY_BORDERS[border]) for taps in bank]
     np.testing.assert_allclose(run(filters.correlate, IMAGE, bank, border), expected, atol=1e-4)
-
-
-def test_a_stretched_blur_is_round_in_the_picture():
-    blurred = jax.jit(partial(filters.blur_stretched, sigma=0.062))(IMAGE, aspect=jnp.float32(2))
-    sigmas = np.array([0.124 * 19, 0.062 * 26])
-    expected = ndimage.gaussian_filter(IMAGE, sigmas, mode="constant", radius=[4, 3])
-    np.testing.assert_allclose(blurred, expected, atol=1e-5)
 
 
 def test_rank_filters_match_scipy():

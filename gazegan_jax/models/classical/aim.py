@@ -5,7 +5,8 @@ import jax.numpy as jnp
 
 from gazegan_jax.models.classical.common import ClassicalModel, load_asset, nearest_shape, unit
 from gazegan_jax.models.classical.rarity import surprise
-from gazegan_jax.ops.filters import filter_separable, gaussian_taps
+from gazegan_jax.ops.blur import gaussian_taps
+from gazegan_jax.ops.filters import filter_separable
 from gazegan_jax.shapes import Array, Float
 
 PATCH = 21

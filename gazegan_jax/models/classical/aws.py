@@ -5,7 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from gazegan_jax.models.classical.common import ClassicalModel, nearest_shape
-from gazegan_jax.ops.filters import filter_separable, gaussian_taps
+from gazegan_jax.ops.blur import gaussian_taps
+from gazegan_jax.ops.filters import filter_separable
 from gazegan_jax.ops.sums import add_up
 from gazegan_jax.shapes import Array, Float
 

@@ -4,8 +4,9 @@ import jax
 import jax.numpy as jnp
 
 from gazegan_jax.models.classical.common import ClassicalModel, nearest_shape, unit
+from gazegan_jax.ops.blur import gaussian_taps
 from gazegan_jax.ops.color import to_lab
-from gazegan_jax.ops.filters import dilate, filter_separable, gaussian_taps, median_3x3
+from gazegan_jax.ops.filters import dilate, filter_separable, median_3x3
 from gazegan_jax.shapes import Array, Float, Shaped
 
 _STEP = 8

@@ -9,8 +9,9 @@ import numpy as np
 
 from gazegan_jax.models.classical.common import ClassicalModel
 from gazegan_jax.models.classical.select import mean_of_smallest
+from gazegan_jax.ops.blur import blur_stretched
 from gazegan_jax.ops.color import linear_to_lab
-from gazegan_jax.ops.filters import blur_stretched, pad
+from gazegan_jax.ops.filters import pad
 from gazegan_jax.ops.resize import resize
 from gazegan_jax.ops.sums import add_up
 from gazegan_jax.shapes import Array, Float, size_of_maps

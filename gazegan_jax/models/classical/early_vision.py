@@ -4,7 +4,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from gazegan_jax.models.classical.pyramids import halve
-from gazegan_jax.ops.filters import correlate, filter_separable, gaussian_taps
+from gazegan_jax.ops.blur import gaussian_taps
+from gazegan_jax.ops.filters import correlate, filter_separable
 from gazegan_jax.ops.resize import resize
 from gazegan_jax.shapes import Array, Float
 

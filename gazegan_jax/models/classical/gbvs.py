@@ -5,6 +5,7 @@ import numpy as np
 
 from gazegan_jax.models.classical import early_vision
 from gazegan_jax.models.classical.common import ClassicalModel, nearest_shape
+from gazegan_jax.ops.blur import gaussian_matrix
 from gazegan_jax.ops.resize import resize
 from gazegan_jax.shapes import Array, Float
 
@@ -40,10 +41,7 @@ def activation(features: Float[Array, "maps h w"]) -> Float[Array, "maps h w"]:
     """The walk's stationary distribution: as the weights are symmetric, each cell's total."""
     count, height, width = features.shape
     sigma = 0.15 * (height + width) / 2
-    rows, columns = (
-        np.exp(-(np.subtract.outer(np.arange(n), np.arange(n)) ** 2) / (2 * sigma**2))
-        for n in (height, width)
-    )
+    rows, columns = (gaussian_matrix(length, sigma) for length in (height, width))
     cells = features.reshape(count, -1)
     nearness = np.kron(rows, columns).astype(np.float32)[None]
     totals = (abs(cells[:, :, None] - cells[:, None, :]) * nearness).sum(-1)

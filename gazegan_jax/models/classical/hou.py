@@ -5,8 +5,9 @@ import numpy as np
 from scipy.fft import dct
 
 from gazegan_jax.models.classical.common import ClassicalModel, nearest_shape
+from gazegan_jax.ops.blur import gaussian_taps
 from gazegan_jax.ops.color import to_lab
-from gazegan_jax.ops.filters import filter_separable, gaussian_taps
+from gazegan_jax.ops.filters import filter_separable
 from gazegan_jax.ops.resize import apply_separable, resize
 from gazegan_jax.shapes import Array, Float
 

@@ -6,7 +6,8 @@ import numpy as np
 from gazegan_jax.models.classical import itti_koch, torralba
 from gazegan_jax.models.classical.common import ClassicalModel, load_asset
 from gazegan_jax.models.classical.rarity import equal_bins, surprise
-from gazegan_jax.ops.filters import correlate, filter_separable, gaussian_taps
+from gazegan_jax.ops.blur import gaussian_taps
+from gazegan_jax.ops.filters import correlate, filter_separable
 from gazegan_jax.ops.resize import resize
 from gazegan_jax.shapes import Array, Float, Int
 

@@ -9,8 +9,8 @@ import numpy as np
 from gazegan_jax.models.classical.common import ClassicalModel, load_asset, unit
 from gazegan_jax.models.classical.lasso import lasso
 from gazegan_jax.models.classical.rarity import equal_bins, surprise
+from gazegan_jax.ops.blur import blur_stretched
 from gazegan_jax.ops.color import to_lab
-from gazegan_jax.ops.filters import blur_stretched
 from gazegan_jax.ops.resize import resize
 from gazegan_jax.shapes import Array, Float
 

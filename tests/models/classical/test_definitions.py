@@ -23,7 +23,7 @@ from gazegan_jax.models.classical import (
     region_contrast,
     sparse_rarity,
 )
-from gazegan_jax.ops.filters import gaussian_taps
+from gazegan_jax.ops.blur import gaussian_taps
 from gazegan_jax.ops.resize import resize_matrix
 
 close = np.testing.assert_allclose
