@@ -53,7 +53,7 @@ class NeuralPredictor(Predictor):
         self._replicas = replicas = Replicas(devices, alone=True)
         weights.check_against(variable_shapes(self._model.generator, preprocessing.input_shapes(1)))
         stacked = jax.tree.map(lambda *x: np.stack(x), weights.params, *weights.others)
-        self._members, self._encoder = replicas.replicate((stacked, preprocessing.params))
+        self._members, self._encoder_params = replicas.replicate((stacked, preprocessing.params))
         self._batch = target.batch_a_device()
         self._programs: dict[int, Callable[[Any], jax.Array]] = {}
         self._compiling = threading.Lock()
@@ -67,7 +67,10 @@ class NeuralPredictor(Predictor):
             if batch not in self._programs:
                 model, replicas = self._model, self._replicas
                 lower = partial(model.lower, input_shapes=self._preprocessing.input_shapes(batch))
-                variables = self._encoder, compile_on(replicas, lower, self._members)(self._members)
+                variables = (
+                    self._encoder_params,
+                    compile_on(replicas, lower, self._members)(self._members),
+                )
                 shapes = replicas.replicate_shapes(self._preprocessing.prepared_shapes(batch))
                 compiled = compile_on(replicas, model.maps, *variables, shapes)
                 self._programs[batch] = partial(compiled, *variables)

@@ -22,6 +22,7 @@ from gazegan_jax.models.layers import (
     size_of,
 )
 from gazegan_jax.ops import target
+from gazegan_jax.ops.blur import gaussian_matrix
 from gazegan_jax.ops.canvas import Canvas
 from gazegan_jax.ops.resize import apply_separable, resize
 from gazegan_jax.settings import setting
@@ -46,8 +47,7 @@ def _place(size: Size) -> np.ndarray:
 
 
 def _blur_matrix(length: int, sigma: Array) -> Array:
-    offsets = np.subtract.outer(np.arange(length), np.arange(length))
-    weights = jnp.exp(-0.5 * (offsets / sigma) ** 2)
+    weights = gaussian_matrix(length, sigma)
     return weights / weights.sum(1, keepdims=True)
 
 

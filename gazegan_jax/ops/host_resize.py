@@ -1,7 +1,9 @@
-"""Resizing with Pillow on the host, where a new size costs no compilation."""
+"""Resizing with Pillow on the host, where a new size costs no compilation.
+
+Pillow is imported on use, so that the models can be benchmarked where only JAX is installed.
+"""
 
 import numpy as np
-from PIL import Image
 
 from gazegan_jax.shapes import Size
 
@@ -16,9 +18,13 @@ def reduced_size(size: Size, longest_side: int) -> Size:
 
 def resize_picture(pixels: np.ndarray, size: Size) -> np.ndarray:
     """Antialiased bicubic resizing."""
+    from PIL import Image
+
     return np.asarray(Image.fromarray(pixels).resize(size[::-1], Image.Resampling.BICUBIC))
 
 
 def resize_map(values: np.ndarray, size: Size) -> np.ndarray:
     """Antialiased bilinear resizing. It keeps a map non-negative."""
+    from PIL import Image
+
     return np.asarray(Image.fromarray(values).resize(size[::-1], Image.Resampling.BILINEAR))

@@ -20,7 +20,7 @@ def test_a_dropped_model_frees_its_weights_at_once(source):
             model = load_model(source)
         except InputError as error:
             pytest.skip(str(error))
-        parts = [weakref.ref(part) for part in (model, model._encoder) if part]
+        parts = [weakref.ref(part) for part in (model, model._preprocessing.encoder) if part]
         del model
         assert not gc.isenabled() and not any(part() for part in parts)
         assert sum(array.nbytes for array in jax.live_arrays()) <= before

@@ -60,7 +60,7 @@ def asked(baseline, monkeypatch):
         return folder
 
     def load_weights(folder, checkpoint):
-        kept = runs[folder.name].variant != "V4"
+        kept = runs[folder.name].architecture.variant != "V4"
         params = jax.tree.map(lambda x: x * kept, trained.params)
         return replace(trained, source=folder.name, params=params)
 

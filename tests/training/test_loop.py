@@ -129,7 +129,7 @@ def test_any_module_trains_and_a_non_finite_loss_stops_it(scenes, tmp_path):
     assert Run(tmp_path).checkpoints.steps() == [10]
     model = NeuralPredictor(load_weights(tmp_path), generator=Unstable())
     assert np.isfinite(model.predict(np.zeros((5, 5, 3), np.uint8))).all()
-    with pytest.raises(InputError, match="does not fit the model"):
+    with pytest.raises(InputError, match=r"pass --generator .*:Unstable"):
         load_model(tmp_path)
 
 

@@ -74,4 +74,4 @@ def test_a_run_begun_at_sigma_35_goes_on_at_35(tmp_path):
 
 def test_a_run_of_format_1_opens_with_a_setting_that_had_no_effect(tmp_path):
     config, run = stored_run(tmp_path, 1, 1, dropout=0.5)
-    assert config.dropout == load_weights(run).config.dropout == 0
+    assert "dropout" not in config.settings() | load_weights(run).config.settings()

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import flax.linen as nn
 import jax
@@ -175,3 +176,14 @@ def test_targets_keep_every_fixation_at_any_size_of_map(size):
     assert level.image.shape[1:3] == size and level.fixations.sum() == 3
     assert level.fixations[0, -1, -1] == 1
     np.testing.assert_allclose(level.density, 1, atol=1e-6)
+
+
+def test_a_stored_run_and_export_of_format_2_predict_as_they_did_and_resume(tmp_path):
+    stored = Path(__file__).parent / "stored"
+    run = shutil.copytree(stored / "run-v2", tmp_path / "run")
+    for source in (run, stored / "export-v2.safetensors"):
+        found = load_model(source, generator=Net()).predict(PICTURE)
+        np.testing.assert_allclose(found, np.load(stored / "run-v2-map.npy"), rtol=1e-4)
+    data = shutil.copytree(stored / "scenes", tmp_path / "data")
+    train(config(data), run, **CODE)
+    assert load_weights(run, "latest").params["@counters"]["calls"] == 20
