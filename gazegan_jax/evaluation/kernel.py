@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from gazegan_jax.metrics.table import METRICS
-from gazegan_jax.ops import compiling, target
+from gazegan_jax.ops import compiling
 from gazegan_jax.ops.blur import blur_map, blur_points
 from gazegan_jax.ops.resize import apply_separable
 from gazegan_jax.shapes import Array, Size
@@ -136,10 +136,8 @@ def _compiled() -> Callable[..., Array]:
 
 @cache
 def _compiled_for_huge() -> Callable[..., Array]:
-    options = compiling.options()
-    if target.is_cpu():
-        # XLA's library kernels would store every intermediate of `kl`: six more copies of the map.
-        options["xla_cpu_experimental_ynn_fusion_type"] = ""
+    # A CPU's library kernels would store every intermediate of `kl`: six more copies of the map.
+    options = compiling.options(xla_cpu_experimental_ynn_fusion_type="")
     return jax.jit(partial(_score, unpadded=True), static_argnums=(1, 2), compiler_options=options)
 
 

@@ -1,11 +1,12 @@
-"""What XLA's CPU back end must be told to compile these kernels well.
+"""What XLA must be told to compile these kernels well.
 
-It fuses a reshape into the loop before it, which then recovers its indices by division and is not
+On a CPU it fuses a reshape into the loop before it, which then recovers its indices by division and is not
 vectorised. `materialise` ends a loop where its shape is still the natural one. XLA drops such
 barriers before it fuses unless given `options()`; without them results are the same, and slower.
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar
 
 import jax
@@ -18,6 +19,7 @@ from gazegan_jax.shapes import Array
 T = TypeVar("T")
 _OPTIONS: dict[str, dict[str, Any]] = {
     "cpu": {"xla_disable_hlo_passes": "cse_barrier_expander", "xla_cpu_prefer_vector_width": 512},
+    # Triton's products moved no fewer bytes than cuBLAS's. Merging products transposes kernels.
     "gpu": {"xla_gpu_enable_triton_gemm": False, "xla_gpu_dot_merger_threshold_mb": 0},
 }
 
@@ -41,9 +43,23 @@ def apart(function: Callable[..., Array], *arrays: Array) -> Array:
     return set_xla_metadata(jax.jit(function)(*arrays), inlineable="false")
 
 
-def options() -> dict[str, Any]:
-    """`compiler_options` for `jax.jit` or `Lowered.compile`, for the target platform."""
-    return dict(_OPTIONS.get(target.platform(), {}))
+@cache
+def _exists(name: str, value: Any) -> bool:
+    """XLA refuses an option that it does not know, and its options come and go."""
+    try:
+        jax.jit(lambda: None).lower().compile({name: value})
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True
+
+
+def options(**more: Any) -> dict[str, Any]:
+    """`compiler_options` for `jax.jit` or `Lowered.compile`, for the target platform.
+
+    They change only speed and memory, so any that this release of JAX lacks are left out.
+    """
+    wanted = _OPTIONS.get(target.platform(), {}) | more
+    return {name: value for name, value in wanted.items() if _exists(name, value)}
 
 
 def compile_on(
