@@ -1,8 +1,8 @@
 """What XLA must be told to compile these kernels well.
 
-On a CPU it fuses a reshape into the loop before it, which then recovers its indices by division and is not
-vectorised. `materialise` ends a loop where its shape is still the natural one. XLA drops such
-barriers before it fuses unless given `options()`; without them results are the same, and slower.
+On a CPU it fuses a reshape into the loop before it, which then recovers its indices by division and
+is not vectorised. `materialise` ends a loop where its shape is still the natural one. XLA drops
+such barriers before it fuses unless given `options()`; without them results are the same, but slow.
 """
 
 from collections.abc import Callable
