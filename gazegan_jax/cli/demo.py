@@ -6,7 +6,11 @@ from pathlib import Path
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--out", type=Path, default=Path("demo-output"), metavar="DIR", help="default: demo-output"
+        "--out",
+        type=Path,
+        default=Path("demo-output"),
+        metavar="DIR",
+        help="where the results go (default: demo-output)",
     )
     parser.set_defaults(devices=2)
 

@@ -22,7 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_arguments(parser)
     add_list("--model", "M", "run folders, names from `gazegan models`, or inter-observer")
     add_list("--maps", "DIR", "folders of .npy, PNG or JPEG maps, named like the pictures")
-    add_list("--checkpoint", "STEP", "of each run: steps, best (the default), latest or all")
+    add_list(
+        "--checkpoint",
+        "STEP",
+        "which checkpoints of each run: steps, best (the default), latest or all",
+    )
     add_scoring_arguments(parser)
     add_list("--metrics", "NAME", "names such as nss or emd; or default, thresholded, histogram")
     add("--json", type=Path, metavar="FILE", help="write means, intervals and each image's scores")

@@ -10,10 +10,18 @@ from gazegan_jax.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("runs", nargs="+", metavar="RUN", help="several make an ensemble")
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE.safetensors")
-    parser.add_argument("--checkpoint", default="best", help="best (default), latest or a step")
-    parser.add_argument("--blur", type=float, metavar="PX", help="of maps, on the model's canvas")
+    parser.add_argument("runs", nargs="+", metavar="RUN", help="the run; several make an ensemble")
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="FILE.safetensors", help="the file to write"
+    )
+    parser.add_argument(
+        "--checkpoint",
+        default="best",
+        help="which checkpoint: best (the default), latest or a step",
+    )
+    parser.add_argument(
+        "--blur", type=float, metavar="PX", help="blur the maps, in pixels of the model's input"
+    )
     parser.add_argument("--half", action="store_true", help="store kernels as float16")
     parser.add_argument("--overwrite", action="store_true", help="replace an existing file")
 

@@ -10,12 +10,21 @@ from gazegan_jax.cli.user_code import add_generator_argument, import_generator
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("inputs", nargs="+", metavar="IMAGE_OR_FOLDER", help="or a public set, such as mit300")
+    add(
+        "inputs",
+        nargs="+",
+        metavar="IMAGE_OR_FOLDER",
+        help="pictures, folders, or a public set such as mit300",
+    )
     add("--out", required=True, type=Path, metavar="DIR", help="where the maps go")
     add(
         "--model", default="dino", metavar="M", help="a run folder, or a name from `gazegan models`"
     )
-    add("--checkpoint", metavar="STEP", help="of a run: a step, best (the default) or latest")
+    add(
+        "--checkpoint",
+        metavar="STEP",
+        help="which checkpoint of a run: a step, best (the default) or latest",
+    )
     add("--format", choices=("png", "npy"), default="png", help="png to view, npy to score")
     add("--overlay", action="store_true", help="also write each map as a heat map on its picture")
     add("--overwrite", action="store_true", help="replace other models' maps and other files")

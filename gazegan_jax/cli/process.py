@@ -10,11 +10,13 @@ from gazegan_jax.errors import InputError
 
 
 def add_host_arguments(parser: argparse.ArgumentParser) -> None:
-    hosts = parser.add_argument_group("several hosts", "Run the same command on every host.")
-    hosts.add_argument("--cluster", choices=["slurm", "tpu"], help="find the others from JAX")
-    hosts.add_argument("--coordinator", metavar="HOST:PORT", help="or name process 0's address")
-    hosts.add_argument("--processes", type=int, metavar="N", help="with their number")
-    hosts.add_argument("--process-id", type=int, metavar="I", help="and this one's, from 0")
+    hosts = parser.add_argument_group(
+        "several hosts", "Run the same command on every host, with --cluster or the other three."
+    )
+    hosts.add_argument("--cluster", choices=["slurm", "tpu"], help="let JAX find the other hosts")
+    hosts.add_argument("--coordinator", metavar="HOST:PORT", help="the address of process 0")
+    hosts.add_argument("--processes", type=int, metavar="N", help="how many processes there are")
+    hosts.add_argument("--process-id", type=int, metavar="I", help="this process's number, from 0")
 
 
 def add_device_arguments(parser: argparse.ArgumentParser, *, hosts: bool = False) -> None:

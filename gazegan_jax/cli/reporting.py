@@ -18,7 +18,13 @@ class Report(Protocol):
 def add_report_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add_data_arguments(parser)
-    add("--out", required=True, type=Path, metavar="DIR", help="gets results.csv and report.html")
+    add(
+        "--out",
+        required=True,
+        type=Path,
+        metavar="DIR",
+        help="where results.csv and report.html go",
+    )
     add("--overwrite", action="store_true", help="replace results that other settings gave")
 
 

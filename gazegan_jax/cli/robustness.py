@@ -22,7 +22,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_scoring_arguments(parser)
     add_transformation_arguments(parser)
-    add("--metrics", nargs="+", action="extend", metavar="NAME", help="as evaluate takes them")
+    add(
+        "--metrics",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="metrics such as nss, or groups such as default",
+    )
     add("--limit", type=int, metavar="N", help="score N pictures, spread evenly through the split")
     add_generator_argument(parser)
     add_device_arguments(parser)

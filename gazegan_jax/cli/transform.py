@@ -21,15 +21,26 @@ def add_transformation_arguments(parser: argparse.ArgumentParser) -> None:
         default="paper",
         help="Table I as printed, or as its released stimuli were made",
     )
-    add("--seed", type=int, default=0, metavar="N", help="of the noise")
+    add("--seed", type=int, default=0, metavar="N", help="seed of the random noise")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("source", metavar="IMAGE_OR_DATASET", help="or a folder of pictures")
-    add("--out", required=True, type=Path, metavar="DIR", help="gets a folder a transformation")
+    add(
+        "--out",
+        required=True,
+        type=Path,
+        metavar="DIR",
+        help="where the results go, in one folder for each transformation",
+    )
     add_transformation_arguments(parser)
-    add("--sigma", type=float, metavar="PX", help="blur of the target density, to record")
+    add(
+        "--sigma",
+        type=float,
+        metavar="PX",
+        help="blur of the target density, to write in dataset.toml",
+    )
     add("--overwrite", action="store_true", help="replace transform's own unchanged folders")
 
 

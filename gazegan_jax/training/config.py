@@ -221,10 +221,9 @@ def _default_preset(generator: str | None) -> str:
 
 
 def _fine_tuning_recipe(settings: dict[str, Any]) -> dict[str, Any]:
-    model: dict[str, Any] = {
-        name: settings[name] for name in ("generator", "size") if name in settings
-    }
-    if len(model) < 2:  # A stored config has both, and its source may be gone.
+    if settings.keys() >= {"generator", "size", "dtype", "learning_rate"}:
+        model = {"generator": settings["generator"]}  # A stored config, whose source may be gone.
+    else:
         from gazegan_jax.training.weights import load_weights  # Which reads configs itself.
 
         if not settings.get("init_from"):
