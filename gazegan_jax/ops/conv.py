@@ -30,7 +30,9 @@ def _suits_products(layer: Geometry) -> bool:
     too_thin_for_tensor_cores = channels < conv_native.TENSOR_CORE_CHANNELS
     # With so few pixels the time goes on reading the kernel, which a product spreads better.
     mostly_kernel = layer.batch * prod(layer.coarse) <= channels
-    return too_thin_for_tensor_cores or mostly_kernel
+    # XLA would swap a kernel with a map that is smaller than it, and hand cuDNN a dilated call.
+    smaller_than_kernel = prod(layer.coarse) <= layer.kernel_shape[1] ** 2
+    return too_thin_for_tensor_cores or mostly_kernel or smaller_than_kernel
 
 
 def _is_native(layer: Geometry, lowering: Lowering) -> bool:
