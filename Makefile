@@ -15,8 +15,9 @@ demo: $(VENV)/.installed
 	$(BIN)/gazegan demo --out demo-output
 	$(PREDICT) || $(PREDICT) --model small
 
+# Three workers keep two cores busy while a test waits for its own processes.
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -36,5 +37,5 @@ $(VENV)/.installed: setup.cfg constraints.txt | $(BIN)/pip
 	touch $@
 
 $(INSTALLED): setup.cfg constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[$(EXTRAS)]"
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable ".[$(EXTRAS)]"
 	touch $@

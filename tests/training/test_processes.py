@@ -86,7 +86,10 @@ def test_two_hosts_match_one_and_outlive_a_kill(scenes, tmp_path):
         assert np.linalg.norm(found[name] - expected[name]) <= 1e-4 * np.linalg.norm(expected[name])
     assert micro.log(two, "validation")[0] == pytest.approx(micro.log(one, "validation")[0], 1e-2)
 
-    reached, hosts = last_logged(two), start_hosts(scenes, two, steps=100_000)
+    reached, hosts = (
+        last_logged(two),
+        start_hosts(scenes, two, steps=100_000, optimiser_state="divided"),
+    )
     wait_for(lambda: last_logged(two) > reached, hosts[0])
     hosts[1].terminate()
     statuses, errors = finish(hosts)

@@ -8,11 +8,11 @@ import pytest
 from flax.traverse_util import flatten_dict
 from skimage import data
 
-from gazegan_jax.data.pictures import resize_picture
 from gazegan_jax.models.backbones import make_backbone
 from gazegan_jax.models.backbones.published import Tensors, locate
 from gazegan_jax.models.layers import Numerics
 from gazegan_jax.ops import compiling, target
+from gazegan_jax.ops.host_resize import resize_picture
 
 torch, transformers = map(pytest.importorskip, ("torch", "transformers"))
 PHOTOS = [resize_picture(photo, (45, 62)) for photo in (data.astronaut(), data.chelsea())]
