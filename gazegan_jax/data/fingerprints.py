@@ -5,7 +5,6 @@ the file hash alone, which recognises exact copies only.
 """
 
 import base64
-import hashlib
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from gazegan_jax.data.pictures import read_picture
-from gazegan_jax.files.storage import cache_dir, replacing
+from gazegan_jax.files.storage import cache_dir, file_sha256, replacing
 
 _SIDE = 12
 _LENGTH = _SIDE**2 * 3 // 2  # Brightness, then two colour planes of half the side.
@@ -27,8 +26,7 @@ _PROBES = slice(7, None, 25)  # A few scattered values, which rule out nearly ev
 
 
 def hash_file(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    return file_sha256(path)[:16]
 
 
 def _thumbnail(path: Path) -> bytes:

@@ -5,7 +5,6 @@ hash and what it was made from. A file is the product's only while it matches su
 ledger moves and is copied with its folder.
 """
 
-import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gazegan_jax.errors import InputError
-from gazegan_jax.files.storage import clear_scratch, local_path, real_path, replacing
+from gazegan_jax.files.storage import clear_scratch, file_sha256, local_path, real_path, replacing
 
 LEDGER = ".gazegan-outputs"
 
@@ -37,11 +36,6 @@ class _Entry(NamedTuple):
     mtime_ns: int
     sha256: str
     origin: Origin
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _read_ledgers(folder: Path) -> dict[str, list[_Entry]]:
@@ -94,7 +88,7 @@ class Outputs:
         # Only a file that was copied or touched needs to be read.
         same = [entry for entry in entries if entry.mtime_ns == status.st_mtime_ns]
         if entries and len({entry.sha256 for entry in same}) != 1:
-            content = _sha256(path)
+            content = file_sha256(path)
             same = [entry for entry in entries if entry.sha256 == content]
         return same[0].origin if same else None
 
@@ -140,7 +134,7 @@ class Outputs:
         """Enter `path` in its ledger, as it is now or as it will be once `content` replaces it."""
         content, ledger = content or path, path.with_name(LEDGER)
         status = content.stat()
-        entry = _Entry(status.st_size, status.st_mtime_ns, _sha256(content), origin)
+        entry = _Entry(status.st_size, status.st_mtime_ns, file_sha256(content), origin)
         if [(old.sha256, old.origin) for old in self._entries(path)[-1:]] == [entry[2:]]:
             return  # Reruns do not make the ledger grow.
         if ledger.exists() and not os.access(ledger, os.W_OK):  # In a folder that users share.

@@ -116,3 +116,8 @@ def replacing(path: Path) -> Iterator[Path]:
     with naming_write_errors(path), scratch_for(path) as scratch:
         yield scratch
         scratch.replace(path)
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
