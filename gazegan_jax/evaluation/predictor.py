@@ -56,6 +56,7 @@ class Predictor(ABC):
         step: The training step of its checkpoint, if it has one.
         weights_hash: Tells apart trained models of one name, such as a run's checkpoints.
         resized: Names of the stimuli whose stored map was not of the picture's size.
+        has_density: Whether its maps, scaled to sum 1, are the probability of a single fixation.
     """
 
     name: str
@@ -64,6 +65,7 @@ class Predictor(ABC):
     step: int | None = None
     weights_hash: str = ""
     resized: Collection[str] = frozenset()
+    has_density: bool = False
 
     @abstractmethod
     def maps(self, stimuli: Iterable[Stimulus]) -> Iterator[np.ndarray]:
