@@ -15,11 +15,14 @@ from gazegan_jax.files.storage import local_path
 _BROKEN_PIPE_STATUS = 141  # What a shell reports for SIGPIPE.
 COMMANDS = {
     "demo": "train and score a tiny model on generated scenes",
+    "check": "show what is read from a dataset, and draw its gaze on its pictures",
     "train": "train a model, or resume a run",
+    "crossval": "train and score by cross-validation, so that every picture is tested once",
     "plan": "count what a training step would cost on a GPU, without one",
     "predict": "write saliency maps for pictures",
     "evaluate": "score models or folders of maps against recorded gaze",
-    "export": "write a run's weights as one safetensors file",
+    "submit": "pack a model's maps for the MIT/Tuebingen benchmark",
+    "export": "write a model as one safetensors or ONNX file",
     "transform": "apply the papers' transformations to pictures or a dataset",
     "robustness": "score models under every transformation",
     "invariance": "measure how transformations change human gaze",
