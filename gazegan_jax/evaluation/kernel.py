@@ -32,6 +32,7 @@ class Inputs(NamedTuple):
         everyone: The fixations of all images, for sAUC. `own` are this image's among them.
         baseline: Interpolation of rows, a coarse grid, and interpolation of columns.
         ordered: As `metrics.auc` takes it.
+        blur: For a prediction that is a density, the sigma that makes it the expected target.
     """
 
     prediction: np.ndarray
@@ -43,6 +44,7 @@ class Inputs(NamedTuple):
     own: Weighted | None = None
     baseline: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
     ordered: np.ndarray | None = None
+    blur: np.float32 | None = None
 
 
 def round_up(length: int, least_step: int) -> int:
@@ -97,6 +99,16 @@ def blurred(points: Array, sigma: Array, size: Array, canvas: Size) -> Array:
     return blur_map(jnp.zeros(canvas).at[y, x].add(points[:, 2]), sigma, (size[0], size[1]))
 
 
+_blur_map = jax.jit(blur_map)
+
+
+def blurred_map(values: np.ndarray, sigma: float) -> np.ndarray:
+    """The blur of a map of any size, up to scale."""
+    height, width = values.shape
+    canvas = padded(values, canvas_for((height, width)))
+    return np.asarray(_blur_map(canvas, np.float32(sigma), (height, width)))[:height, :width]
+
+
 def _arguments(inputs: Inputs, protocol: str, unpadded: bool) -> dict[str, Any]:
     """All that the metrics may need, by the names of their parameters."""
     size, (height, width) = inputs.size, inputs.prediction.shape
@@ -123,9 +135,13 @@ def _arguments(inputs: Inputs, protocol: str, unpadded: bool) -> dict[str, Any]:
 
 def _score(inputs: Inputs, names: tuple[str, ...], protocol: str, unpadded: bool = False) -> Array:
     arguments, scores = _arguments(inputs, protocol, unpadded), []
+    expected: Any = inputs.prediction
+    if inputs.blur is not None:
+        expected = blur_map(jnp.asarray(expected), inputs.blur, (inputs.size[0], inputs.size[1]))
     for metric in (METRICS[name] for name in names):
         needed = {name: arguments[name] for name in metric.needs}
-        scores.append(metric.function(inputs.prediction, **needed))
+        prediction = expected if "density" in metric.needs else inputs.prediction
+        scores.append(metric.function(prediction, **needed))
     return jnp.stack(scores)
 
 

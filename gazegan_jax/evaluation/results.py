@@ -18,6 +18,8 @@ class Scores:
         notes: Whatever else a reader must know, such as that maps were resized.
         dropped_fixations: How many points on these images were NaN or outside the frame.
         step: The training step of the checkpoint, for a model that has one.
+        as_density: Whether its maps were scored as fixation densities, each metric on the map
+            that the MIT/Tuebingen benchmark derives for it.
     """
 
     model: str
@@ -30,6 +32,7 @@ class Scores:
     notes: tuple[str, ...] = ()
     dropped_fixations: int = 0
     step: int | None = None
+    as_density: bool = False
 
     @cached_property
     def mean(self) -> dict[str, float]:
@@ -49,6 +52,7 @@ class Scores:
             "model": self.model,
             "step": self.step,
             "protocol": self.protocol,
+            "as_density": self.as_density,
             "sigma": self.sigma,
             "split": self.split,
             "mean": self.mean,

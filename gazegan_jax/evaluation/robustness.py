@@ -17,12 +17,13 @@ from gazegan_jax.data.groups import Group, transformation_groups
 from gazegan_jax.data.loading import load_dataset
 from gazegan_jax.errors import InputError
 from gazegan_jax.evaluation.conditions import Condition, GazeSource, MovedCondition
-from gazegan_jax.evaluation.journal import Journal, digest
+from gazegan_jax.evaluation.journal import Journal, PerImage, digest
 from gazegan_jax.evaluation.predictor import Predictor, Stimulus
 from gazegan_jax.evaluation.registry import load_model
 from gazegan_jax.evaluation.results import Scores
 from gazegan_jax.evaluation.scoring import choose_examples, flattery
 from gazegan_jax.evaluation.statistics import Estimate, mean_over_versions
+from gazegan_jax.evaluation.tally import Tally, tally_for
 from gazegan_jax.metrics.table import METRICS
 from gazegan_jax.ops.host_resize import reduced_size, resize_map, resize_picture
 from gazegan_jax.runtime.threads import in_batches, ordered_map
@@ -121,10 +122,17 @@ class _Runner:
         yield
         self.seconds[stage] += time.perf_counter() - start  # type: ignore[assignment]
 
-    def score(self, condition: Condition, bar: tqdm) -> dict[str, dict[str, dict[str, float]]]:
+    def score(
+        self, condition: Condition, tallies: Mapping[str, Tally], bar: tqdm
+    ) -> dict[str, PerImage]:
         """Scores by model, image and metric."""
         stamp, journal = condition.fingerprint(), self._journal
-        keys = {label: digest(stamp, label, own) for label, own in self._identities.items()}
+        keys = {
+            label: digest(stamp, label, own, tallies[label].as_density)
+            for label, own in self._identities.items()
+        }
+        # Scores that wait for the condition's last map enter the journal all at once.
+        waiting: dict[str, PerImage] = {}
         for batch in in_batches(condition.examples, lambda e: e.size, _PIXELS_AT_ONCE, small=0):
             due = [m for m in keys if any(e.name not in journal.scores(keys[m]) for e in batch)]
             with self._timing("pictures"):
@@ -134,9 +142,16 @@ class _Runner:
                 with self._timing("models"):
                     maps = list(self.models[label].maps(stimuli))
                 with self._timing("scoring"):
-                    scores = zip(batch, condition.score_all(maps, batch), strict=True)
-                    journal.add(keys[label], {example.name: score for example, score in scores})
+                    pairs = zip(batch, tallies[label].score(maps, batch), strict=True)
+                    scores = {example.name: score for example, score in pairs}
+                    if tallies[label].provisional:
+                        waiting.setdefault(label, {}).update(scores)
+                    else:
+                        journal.add(keys[label], scores)
                 bar.update(len(batch))
+        with self._timing("scoring"):
+            for label, scores in waiting.items():
+                journal.add(keys[label], tallies[label].revised(scores))
         return {label: dict(sorted(journal.scores(key).items())) for label, key in keys.items()}
 
     def sample(self, condition: Condition, name: str) -> Sample:
@@ -221,11 +236,19 @@ def robustness(
             bar.set_description(name, refresh=False)
             condition = first if name == "Reference" else condition_for(name)
             gaze[name], skipped = condition.gaze, left_out | condition.skipped
-            for label, per_image in runner.score(condition, bar).items():
-                about = skipped, condition.unavailable, notes[label]
-                step = predictors[label].step
+            tallies = {label: tally_for(condition, model) for label, model in predictors.items()}
+            for label, per_image in runner.score(condition, tallies, bar).items():
+                tally = tallies[label]
+                about = skipped, condition.unavailable, (*tally.notes(), *notes[label])
                 scores[label][name] = Scores(
-                    label, protocol, dataset.sigma, split, per_image, *about, step=step
+                    label,
+                    protocol,
+                    dataset.sigma,
+                    split,
+                    per_image,
+                    *about,
+                    step=predictors[label].step,
+                    as_density=tally.as_density,
                 )
             if samples:
                 shown[name] = runner.sample(condition, first.examples[0].name)

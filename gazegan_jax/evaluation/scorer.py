@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, cycle, groupby, islice
 
 import jax
@@ -39,10 +39,14 @@ def _weighted(fixations: np.ndarray, size: Size, protocol: str) -> Weighted:
     return np.stack([pixels % size[1], pixels // size[1], weights], axis=1, dtype=np.float32)
 
 
-def _on_canvas(values: np.ndarray, example: Example) -> np.ndarray:
-    """A map padded, and brought near 1 by a power of two so that its squares fit float32."""
+def check_size(values: np.ndarray, example: Example) -> None:
     if values.shape != example.size:
         raise InputError(f"{example.name}: the map is {values.shape}, the picture {example.size}")
+
+
+def _on_canvas(values: np.ndarray, example: Example) -> np.ndarray:
+    """A map padded, and brought near 1 by a power of two so that its squares fit float32."""
+    check_size(values, example)
     peak = max(-float(values.min()), float(values.max()))
     if not math.isfinite(peak):
         raise InputError(f"{example.name}: the map holds NaN or infinite values")
@@ -76,6 +80,7 @@ class Scorer:
         names: The metrics that can be taken.
         unavailable: Why each of the others cannot.
         sigma: The blur, if any target is made from fixations.
+        density_blur: The blur that a predicted density gets before it meets the target.
     """
 
     def __init__(
@@ -97,7 +102,7 @@ class Scorer:
         usable = [e for e in given if (len(e.fixations) if self._has_points else e.map_path)]
         if not usable:
             raise InputError(f"{dataset.root}: none of these pictures has recorded gaze")
-        self.examples = sorted(usable, key=lambda e: (self._group(e), e.size, e.name))
+        self.examples = sorted(usable, key=lambda e: (self.group(e), e.size, e.name))
         self._points = {e.name: _weighted(e.fixations, e.size, protocol) for e in self.examples}
         reason = "no fixations" if self._has_points else "no map"
         self.skipped = {e.name: reason for e in given if e.name not in self._points}
@@ -123,15 +128,16 @@ class Scorer:
         self._on_host = [name for name in self.names if METRICS[name].on_host]
         blurs = self.needs_density and not all(map(self.uses_stored_map, self.examples))
         self.sigma = dataset.require_sigma() if blurs else None
+        self.density_blur = dataset.sigma
 
-    def _group(self, example: Example) -> str:
+    def group(self, example: Example) -> str:
         return example.name.partition("/")[0] if self._grouped else ""
 
     def _make_pools(self, names: list[str]) -> dict[str, FixationPool]:
         """A pool a group, so that no version of a picture supplies its own negatives."""
         groups: dict[str, list[Example]] = {}
         for example in self.examples:
-            groups.setdefault(self._group(example), []).append(example)
+            groups.setdefault(self.group(example), []).append(example)
         if min(map(len, groups.values())) < 2:
             reason = "it needs the fixations of other images, and there are none"
             self.unavailable |= dict.fromkeys(names, reason)
@@ -155,6 +161,11 @@ class Scorer:
         fits = len(points) <= self._capacity
         return padded(points, (self._capacity if fits else 2 ** len(points).bit_length(), 3))
 
+    def shuffled_points(self, example: Example) -> tuple[Weighted, Weighted]:
+        """A picture's own fixations, and those of its whole group scaled to its size."""
+        everyone = self._pools[self.group(example)].scaled_to(example.size)
+        return self._padded(self._points[example.name]), everyone
+
     def stored_map(self, example: Example) -> np.ndarray:
         assert example.map_path is not None
         return read_map_at(example.map_path, example.size)
@@ -174,7 +185,12 @@ class Scorer:
         return self.blur(example.fixations, example.size, self.sigma)
 
     def _inputs(
-        self, example: Example, prediction: np.ndarray, points: Weighted, names: tuple[str, ...]
+        self,
+        example: Example,
+        prediction: np.ndarray,
+        points: Weighted,
+        names: tuple[str, ...],
+        as_density: bool,
     ) -> kernel.Inputs:
         size, needs_density = example.size, needing("density", names)
         inputs = kernel.Inputs(prediction, np.array(size, np.int32), self._padded(points))
@@ -182,11 +198,11 @@ class Scorer:
             inputs = inputs._replace(target=_on_canvas(self.stored_map(example), example))
         elif needs_density:
             inputs = inputs._replace(sigma=np.float32(self.sigma))
+        if needs_density and as_density and self.density_blur:
+            inputs = inputs._replace(blur=np.float32(self.density_blur))
         if needing("others", names):
-            everyone = self._pools[self._group(example)].scaled_to(size)
-            inputs = inputs._replace(
-                everyone=everyone, own=self._padded(self._points[example.name])
-            )
+            own, everyone = self.shuffled_points(example)
+            inputs = inputs._replace(everyone=everyone, own=own)
         if self._baseline and needing("baseline", names):
             rows, columns = map(_interpolation, size, prediction.shape)
             grid = self._baseline.grid(example.name).astype(np.float32)
@@ -195,18 +211,20 @@ class Scorer:
             inputs = inputs._replace(ordered=_ordered(prediction, size))
         return inputs
 
-    def _run(
-        self, example: Example, prediction: np.ndarray, points: Weighted, names: tuple[str, ...]
-    ) -> dict[str, float]:
-        if kernel.is_huge(example.size):
-            heap.release_freed_memory()
-        inputs = self._inputs(example, prediction, points, names)
+    def _run(self, inputs: kernel.Inputs, names: tuple[str, ...]) -> dict[str, float]:
         return dict(zip(names, kernel.score(inputs, names, self.protocol).tolist(), strict=True))
 
     def score(
-        self, example: Example, saliency: np.ndarray, fixations: np.ndarray | None = None
+        self,
+        example: Example,
+        saliency: np.ndarray,
+        fixations: np.ndarray | None = None,
+        as_density: bool = False,
     ) -> dict[str, float]:
-        """The scores of one map of the picture's size, against all or some of its fixations."""
+        """The scores of one map of the picture's size, against all or some of its fixations.
+
+        With `as_density`, it is blurred like the gaze for the metrics that compare it with that.
+        """
         points = self._points[example.name]
         if fixations is not None:
             points = _weighted(fixations, example.size, self.protocol)
@@ -215,7 +233,11 @@ class Scorer:
         prediction = _on_canvas(saliency, example)
         compiled = tuple(name for name in self.names if name not in self._on_host)
         for names in kernel.programs_for(example.size, compiled):
-            scores |= self._run(example, prediction, points, names)
+            if kernel.is_huge(example.size):
+                heap.release_freed_memory()
+            scores |= self._run(self._inputs(example, prediction, points, names, as_density), names)
+        if self._on_host and as_density and self.density_blur:
+            saliency = kernel.blurred_map(saliency, self.density_blur)
         for name in self._on_host:
             scores[name] = float(METRICS[name].function(saliency, self.density(example)))
         return {name: scores[name] for name in self.names}
@@ -232,14 +254,17 @@ class Scorer:
         return ordered_map(on_device, tasks, max(WORKERS, len(self._devices)))
 
     def score_all(
-        self, maps: Iterable[np.ndarray], examples: Sequence[Example] | None = None
+        self,
+        maps: Iterable[np.ndarray],
+        examples: Sequence[Example] | None = None,
+        as_density: bool = False,
     ) -> Iterator[dict[str, float]]:
         """The scores of a map for each of `examples`, by default `self.examples`, in order."""
         examples = self.examples if examples is None else examples
         if self._most_at_once == 1 or self._on_host:
-            return self.spread(self.score, examples, maps)
+            return self.spread(partial(self.score, as_density=as_density), examples, maps)
         batches = self._batches(zip(examples, maps, strict=True))
-        return chain.from_iterable(self.spread(self._score_batch, batches))
+        return chain.from_iterable(self.spread(partial(self._score_batch, as_density), batches))
 
     def _batch_size(self, example: Example) -> int:
         fitting = _MOST_BATCH_PIXELS // math.prod(canvas_for(example.size))
@@ -250,7 +275,7 @@ class Scorer:
 
         def shapes(pair: Pair) -> tuple:
             example, points = pair[0], len(self._padded(self._points[pair[0].name]))
-            pool = self._pools.get(self._group(example))
+            pool = self._pools.get(self.group(example))
             others = pool and len(pool.scaled_to(example.size))
             return canvas_for(example.size), points, others, self.uses_stored_map(example)
 
@@ -258,14 +283,12 @@ class Scorer:
             for first in alike:
                 yield [first, *islice(alike, self._batch_size(first[0]) - 1)]  # noqa: B031
 
-    def _score_batch(self, pairs: list[Pair]) -> list[dict[str, float]]:
+    def _score_batch(self, as_density: bool, pairs: list[Pair]) -> list[dict[str, float]]:
         size = self._batch_size(pairs[0][0])
         if size == 1:
-            return [self.score(*pairs[0])]
-        inputs = [
-            self._inputs(e, _on_canvas(np.asarray(saliency), e), self._points[e.name], self.names)
-            for e, saliency in pairs
-        ]
+            return [self.score(*pairs[0], as_density=as_density)]
+        prepare = partial(self._inputs, names=self.names, as_density=as_density)
+        inputs = [prepare(e, _on_canvas(np.asarray(m), e), self._points[e.name]) for e, m in pairs]
         # A short batch is filled with repeats, so that it needs no program of its own.
         stacked = jax.tree.map(lambda *x: np.stack(x), *inputs, *inputs[-1:] * (size - len(pairs)))
         rows = kernel.score_batch(stacked, self.names, self.protocol).tolist()[: len(pairs)]

@@ -18,6 +18,7 @@ from gazegan_jax.evaluation.predictor import Predictor, Stimulus
 from gazegan_jax.evaluation.registry import INTER_OBSERVER, load_model
 from gazegan_jax.evaluation.results import Scores
 from gazegan_jax.evaluation.scorer import Scorer
+from gazegan_jax.evaluation.tally import Tally, tally_for
 from gazegan_jax.metrics.table import METRICS, expand, needing
 from gazegan_jax.runtime import heap, hosts
 from gazegan_jax.runtime.threads import in_batches
@@ -67,12 +68,17 @@ def _notes(scorer: Scorer, resized: Collection[str]) -> Iterator[str]:
 
 
 def _collect(
-    label: str, examples: Sequence[Example], scores: Iterable[dict[str, float]], progress: bool
+    label: str,
+    examples: Sequence[Example],
+    scores: Iterable[dict[str, float]],
+    tally: Tally,
+    progress: bool,
 ) -> dict[str, dict[str, float]]:
     """The scores of every process's examples, by name."""
     hidden = not progress or jax.process_index() > 0
     bar = tqdm(scores, label, len(examples), unit="image", disable=hidden, leave=False, delay=1)
     own = {example.name: score for example, score in zip(examples, bar, strict=True)}
+    own = tally.revised(own)
     return dict(sorted(item for share in hosts.gather(own) for item in share.items()))
 
 
@@ -125,23 +131,24 @@ def evaluate(
     trained_on = model.trained_on if model else frozenset()
     split, examples, skipped = choose_examples(dataset, split, trained_on.union(exclude))
     scorer = Scorer(dataset, examples, protocol=protocol, metrics=names, devices=devices)
-    share = hosts.own_share(scorer.examples)
+    share, tally = hosts.own_share(scorer.examples), tally_for(scorer, model)
 
     def score(batch: list[Example]) -> Iterator[dict[str, float]]:
         heap.release_freed_memory()
         if model:
-            return scorer.score_all(model.maps(Stimulus(e.name, e.path) for e in batch), batch)
+            return tally.score(model.maps(Stimulus(e.name, e.path) for e in batch), batch)
         return scorer.spread(partial(observer_scores, scorer, dataset.require_sigma()), batch)
 
     scores = chain.from_iterable(map(score, in_batches(share, lambda example: example.size)))
     label = model.name if model else INTER_OBSERVER
-    per_image = _collect(label, share, scores, progress)
+    per_image = _collect(label, share, scores, tally, progress)
     if not any(per_image.values()):
         raise InputError(f"{dataset.root}: {label} needs fixations marked with their subject")
     skipped |= scorer.skipped | {
         n: "fewer than two observers" for n in per_image if not per_image[n]
     }
     resized = set().union(*hosts.gather(list(model.resized) if model else []))
+    flattered = flattery(dataset, scorer.examples, model) if model else ()
     return Scores(
         label,
         protocol,
@@ -150,7 +157,8 @@ def evaluate(
         {name: scores for name, scores in per_image.items() if scores},
         dict(sorted(skipped.items())),
         unavailable | scorer.unavailable,
-        (*_notes(scorer, resized), *(flattery(dataset, scorer.examples, model) if model else ())),
+        (*_notes(scorer, resized), *tally.notes(), *flattered),
         sum(example.dropped for example in examples),
         model.step if model else None,
+        tally.as_density,
     )

@@ -14,6 +14,15 @@ def own_share(items: Sequence[Item]) -> Sequence[Item]:
     return items[jax.process_index() :: jax.process_count()]
 
 
+def total(values: np.ndarray) -> np.ndarray:
+    """The sum of every process's array, on every process."""
+    if jax.process_count() == 1:
+        return values
+    from jax.experimental.multihost_utils import process_allgather
+
+    return np.asarray(process_allgather(values.astype(np.float32))).sum(0)
+
+
 def gather(value: Any) -> list[Any]:
     """Every process's value, which must be expressible as JSON, on every process."""
     if jax.process_count() == 1:
