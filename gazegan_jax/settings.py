@@ -4,7 +4,7 @@ import math
 from dataclasses import Field, field, fields
 from pathlib import Path
 from types import UnionType
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, Union, get_args, get_origin
 
 from gazegan_jax.errors import InputError
 
@@ -27,9 +27,18 @@ def settings_of(owner: Any) -> dict[str, Field]:
     return {one.name: one for one in fields(owner) if "doc" in one.metadata}
 
 
+def alternatives(kind: Any) -> tuple[Any, tuple[Any, ...]]:
+    """A setting's main type and the values allowed beside it: None, or words such as "all"."""
+    if get_origin(kind) not in (Union, UnionType):
+        return kind, ()
+    main, *others = get_args(kind)
+    return main, tuple(value for other in others for value in get_args(other) or [None])
+
+
 def _typed(name: str, value: Any, kind: Any) -> Any:
-    if isinstance(kind, UnionType):
-        return None if value is None else _typed(name, value, get_args(kind)[0])
+    kind, others = alternatives(kind)
+    if value in others:
+        return value
     if get_origin(kind) is tuple:
         items = value if isinstance(value, tuple | list) else [value]
         return tuple(_typed(name, item, get_args(kind)[0]) for item in items)

@@ -3,19 +3,30 @@
 import argparse
 from dataclasses import Field
 from pathlib import Path
-from types import UnionType
 from typing import Any, Literal, get_args, get_origin
 
 from gazegan_jax.cli.user_code import import_generator, import_losses
 from gazegan_jax.models.table import ARCHITECTURES
-from gazegan_jax.settings import settings_of
-from gazegan_jax.training.config import FINE_TUNE, PRESETS, Config, read_settings
+from gazegan_jax.settings import alternatives, settings_of
+from gazegan_jax.training.config import (
+    FINE_TUNE,
+    PRESETS,
+    Config,
+    foreign_settings,
+    make_config,
+    read_settings,
+)
 from gazegan_jax.training.user_code import UserCode
 
 
 def _flag_options(kind: Any) -> dict[str, Any]:
-    if isinstance(kind, UnionType):
-        return _flag_options(get_args(kind)[0])
+    kind, others = alternatives(kind)
+    if words := [word for word in others if word]:
+
+        def number(text: str) -> Any:
+            return text if text in words else kind(text)
+
+        return {"type": number, "metavar": "|".join(["N", *words])}
     if get_origin(kind) is tuple:
         return {**_flag_options(get_args(kind)[0]), "nargs": "+"}
     if get_origin(kind) is Literal:
@@ -74,3 +85,16 @@ def chosen_settings(args: argparse.Namespace) -> tuple[dict[str, Any], UserCode]
     if generator:
         settings["generator"] = "custom"
     return settings, UserCode(generator, import_losses(args.loss))
+
+
+def chosen_config(args: argparse.Namespace, folder: Path) -> tuple[Config, UserCode]:
+    """The config for a run folder. One that is resumed keeps the settings that are left out."""
+    from gazegan_jax.training.run import Run
+
+    (settings, code), run = chosen_settings(args), Run(folder)
+    if run.checkpoints.steps():
+        # The devices belong to the machine, not to the run.
+        stored: dict[str, Any] = run.config(code.generator).settings() | {"devices": None}
+        foreign = foreign_settings(settings.get("generator", stored["generator"]))
+        settings = {name: x for name, x in stored.items() if name not in foreign} | settings
+    return make_config(**settings), code

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import jax
 import numpy as np
@@ -19,7 +19,9 @@ from gazegan_jax.files.storage import clear_scratch, real_path, replacing
 
 FORMAT_VERSION = 2
 Arrays = dict[str, np.ndarray]
+Keep = int | Literal["all"]
 _RECORD = "checkpoint.json"
+_RESUMABLE = 2  # The latest checkpoint, and the one to fall back on if it is damaged.
 # TensorStore's codes for a file that fails its checksum, is cut short, or is missing.
 _DAMAGE = re.compile(r"DATA_LOSS|OUT_OF_RANGE|NOT_FOUND|FAILED_PRECONDITION")
 _OTHER_THAN_MISSING = re.compile(r"OS error (?!2:)")
@@ -203,12 +205,17 @@ class Checkpoints:
             scratch.write_text(json.dumps(self.record(step) | {"validation_loss": loss}))
             _flush(path.parent)
 
-    def prune(self, keep: int) -> None:
-        """Delete all but the best and the latest `keep`."""
+    def prune(self, keep: Keep) -> None:
+        """Delete all but the best and the latest `keep`.
+
+        With `all`, the older ones keep their generator, and lose only what resuming needs.
+        """
+        latest, part = (_RESUMABLE, "training") if keep == "all" else (keep, "")
         steps, scratch = self.steps(), self.folder / ".deleting"
         shutil.rmtree(scratch, ignore_errors=True)
-        for step in set(steps[:-keep]) - set(self.ranked()[:1]):
-            shutil.rmtree((self.folder / str(step)).rename(scratch))
+        for step in set(steps[:-latest]) - set(self.ranked()[:1]):
+            if (old := self.folder / str(step) / part).exists():
+                shutil.rmtree(old.rename(scratch))
 
     def set_aside_after(self, step: int) -> None:
         """Rename later checkpoints, which are damaged, so that their steps can be saved again."""

@@ -25,6 +25,12 @@ def check_finite(step: int, terms: dict[str, float]) -> None:
         )
 
 
+def validation_text(scores: dict[str, float]) -> str:
+    """NSS and CC, which the log holds negated, as losses. Without fixations there is no NSS."""
+    shown = [f"{name.upper()} {-scores[name]:.3f}" for name in ("nss", "cc") if scores.get(name)]
+    return "validation " + ", ".join([*shown, f"loss {scores['loss']:.4g}"])
+
+
 class RunLog:
     """Starts at `step`, forgetting any later lines. Only the `leading` process writes.
 

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from gazegan_jax.errors import InputError
-from gazegan_jax.training.checkpoints import Checkpoints
+from gazegan_jax.training.checkpoints import Checkpoints, Keep
 from gazegan_jax.training.state import to_parts
 from gazegan_jax.training.step import State
 
@@ -15,7 +15,7 @@ from gazegan_jax.training.step import State
 class Saver:
     """Writes one checkpoint at a time. A failure in the background is raised by the next call."""
 
-    def __init__(self, checkpoints: Checkpoints, keep: int) -> None:
+    def __init__(self, checkpoints: Checkpoints, keep: Keep) -> None:
         self._checkpoints, self._keep = checkpoints, keep
         self._thread = ThreadPoolExecutor(1)
         self._writing: Future[None] | None = None
