@@ -2,12 +2,10 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
 
 from gazegan_jax.cli.process import add_host_arguments
-from gazegan_jax.cli.settings import add_settings, chosen_settings
+from gazegan_jax.cli.settings import add_settings, chosen_config
 from gazegan_jax.runtime import heap
-from gazegan_jax.training.config import foreign_settings, make_config
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,13 +20,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with heap.collecting_once():
-        from gazegan_jax.training.loop import train
-        from gazegan_jax.training.run import Run
+        import jax
 
-    settings, code = chosen_settings(args)
-    if Run(args.out).checkpoints.steps():
-        # The devices belong to the machine, not to the run.
-        stored: dict[str, Any] = Run(args.out).config(code.generator).settings() | {"devices": None}
-        foreign = foreign_settings(settings.get("generator", stored["generator"]))
-        settings = {name: x for name, x in stored.items() if name not in foreign} | settings
-    train(make_config(**settings), args.out, generator=code.generator, losses=code.losses)
+        from gazegan_jax.evaluation.registry import load_model
+        from gazegan_jax.reports.training_summary import closing_summary
+        from gazegan_jax.training.loop import train
+
+    config, code = chosen_config(args, args.out)
+    teacher = load_model(config.teacher, devices=1) if config.teacher else None
+    train(config, args.out, generator=code.generator, losses=code.losses, teacher=teacher)
+    if jax.process_index() == 0:
+        print(closing_summary(args.out, args.generator if code.generator else None))

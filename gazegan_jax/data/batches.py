@@ -22,6 +22,7 @@ class Record(NamedTuple):
         position: Its place in the run's stream of examples, which seeds its augmentation.
         density: uint16.
         weights: 1 for each real point of `points` and 0 for padding.
+        dataset: The number of the set that it is from.
     """
 
     position: Any
@@ -30,13 +31,14 @@ class Record(NamedTuple):
     points: Any
     weights: Any
     features: Any = None
+    dataset: Any = None
 
 
 class Records:
     """Random access to one split of several prepared datasets.
 
     Args:
-        parts: For each dataset, its TFDS data source and the examples in it.
+        parts: For each dataset, its TFDS data source and the examples in it, which may be none.
         points: The count that fixations are padded to.
         features: Reads an example's features, for a model that takes them.
     """
@@ -48,19 +50,20 @@ class Records:
         features: Callable[[Example], Any] | None = None,
     ) -> None:
         self._entries = [
-            (source, index, example)
-            for source, examples in parts
+            (number, source, index, example)
+            for number, (source, examples) in enumerate(parts)
             for index, example in enumerate(examples)
         ]
         self._points, self._features = points, features
-        for source, _ in parts:  # Open the files now, before threads race to.
-            source[0]
+        for source, examples in parts:  # Open the files now, before threads race to.
+            if examples:
+                source[0]
 
     def __len__(self) -> int:
         return len(self._entries)
 
     def read(self, index: int, position: int = 0) -> Record:
-        source, place, example = self._entries[index]
+        number, source, place, example = self._entries[index]
         record = source[place]
         return Record(
             np.uint32(position),
@@ -68,6 +71,7 @@ class Records:
             record["density"],
             *pad_points(record["fixations"].reshape(-1, 2), self._points),
             self._features and self._features(example),
+            np.int32(number),
         )
 
 

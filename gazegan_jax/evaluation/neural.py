@@ -14,6 +14,7 @@ import numpy as np
 from flax.traverse_util import flatten_dict
 
 from gazegan_jax.data.batches import stack
+from gazegan_jax.errors import InputError
 from gazegan_jax.evaluation.forward import Forward
 from gazegan_jax.evaluation.predictor import Predictor, Stimulus
 from gazegan_jax.models.network import variable_shapes
@@ -39,17 +40,25 @@ class NeuralPredictor(Predictor):
 
     Args:
         generator: The module that was given to `train`, if it was the user's own.
+        center_bias: Whether a model with a density applies the centre bias that it learned.
     """
 
     def __init__(
-        self, weights: TrainedModel, devices: int | None = None, generator: nn.Module | None = None
+        self,
+        weights: TrainedModel,
+        devices: int | None = None,
+        generator: nn.Module | None = None,
+        center_bias: bool = True,
     ) -> None:
         self.name, self.trained_on = weights.source, weights.trained_on
         self.validated_on, self.step = weights.validated_on, weights.step
-        self.weights_hash = _hash(weights)
+        self.weights_hash = _hash(weights) + ("" if center_bias else "-no-center-bias")
+        self.has_density = weights.config.output == "density"
+        if not (center_bias or self.has_density):
+            raise InputError(f"{self.name}: only a model with a density has a separate centre bias")
         config = weights.config_with(generator)
         self._preprocessing = preprocessing = config.preprocessing(weights.encoder)
-        self._model = Forward(config.module(), preprocessing, weights.blur)
+        self._model = Forward(config.module(weights.sets, center_bias), preprocessing, weights.blur)
         self._replicas = replicas = Replicas(devices, alone=True)
         weights.check_against(variable_shapes(self._model.generator, preprocessing.input_shapes(1)))
         stacked = jax.tree.map(lambda *x: np.stack(x), weights.params, *weights.others)

@@ -11,6 +11,7 @@ import numpy as np
 
 from gazegan_jax.errors import InputError
 from gazegan_jax.models.architecture import Architecture
+from gazegan_jax.models.density import blur_evenly
 from gazegan_jax.models.dino_encoder import DEFAULT_ENCODER, DinoEncoder, find_encoder
 from gazegan_jax.models.discriminator import Discriminator
 from gazegan_jax.models.layers import (
@@ -22,13 +23,12 @@ from gazegan_jax.models.layers import (
     size_of,
 )
 from gazegan_jax.ops import target
-from gazegan_jax.ops.blur import gaussian_matrix
 from gazegan_jax.ops.canvas import Canvas
-from gazegan_jax.ops.resize import apply_separable, resize
+from gazegan_jax.ops.resize import resize
 from gazegan_jax.settings import setting
 from gazegan_jax.shapes import Array, Size
 
-Part = Literal["scales", "csc", "refinement", "center-bias", "blur"]
+Part = Literal["scales", "csc", "refinement", "center-bias", "blur", "fine"]
 _PIXELS_A_FEATURE = 4
 _INITIAL_BLUR = 1.5
 _SPREAD_INIT = nn.initializers.variance_scaling(1, "fan_out", "normal")  # Kernels are (out, in).
@@ -44,11 +44,6 @@ def _place(size: Size) -> np.ndarray:
     """(1, H, W, 3): y, y^2 and x^2, from the centre. Gaze is taken to have no favourite side."""
     y, x = np.meshgrid(*(np.linspace(-1, 1, length) for length in size), indexing="ij")
     return np.stack([y, y**2, x**2], -1, dtype=np.float32)[None]
-
-
-def _blur_matrix(length: int, sigma: Array) -> Array:
-    weights = gaussian_matrix(length, sigma)
-    return weights / weights.sum(1, keepdims=True)
 
 
 class DinoDecoder(nn.Module):
@@ -91,6 +86,8 @@ class DinoDecoder(nn.Module):
         size = rows * _PIXELS_A_FEATURE, columns * _PIXELS_A_FEATURE
         last = Block(16, self.numerics, normalise=False, name="decoder4")
         x = last(self._unet(self._read_out(features)), (2 * rows, 2 * columns))
+        if "fine" in self.parts:
+            x = Block(8, self.numerics, normalise=False, name="decoder5")(x, size)
         logits = Pointwise(1, _SPREAD_INIT, name="logits")(x.astype(jnp.float32))[..., 0]
         if "refinement" in self.parts:
             logits += Refinement(16, self.numerics, name="refinement")(logits)
@@ -101,7 +98,7 @@ class DinoDecoder(nn.Module):
         density = jax.nn.softmax(logits, (1, 2))
         if "blur" in self.parts:
             sigma = _INITIAL_BLUR * jnp.exp(self.param("log_blur", nn.initializers.zeros, ()))
-            density = apply_separable(density, *(_blur_matrix(length, sigma) for length in size))
+            density = blur_evenly(density, sigma)
         return (density / density.max((1, 2), keepdims=True),)
 
 

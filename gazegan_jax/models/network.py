@@ -3,6 +3,7 @@
 The module returns a (batch, H, W) map in [0, 1], of any size, or a tuple of them with the main one
 first. If its `__call__` has a `train` argument it is told when it trains, and then it may draw
 random keys, update its collections, and `sow` scalar penalties into the collection "losses".
+If it has a `dataset` argument, then in training that numbers the set that each picture is from.
 
 All its variables travel as one tree: the parameters, with each other collection under "@NAME".
 """
@@ -50,10 +51,12 @@ def to_variables(tree: Tree) -> Tree:
     return {"params": params} | {name[1:]: x for name, x in others.items()}
 
 
-def mode(module: nn.Module, training: bool) -> dict[str, Any]:
-    """The keyword arguments that tell a module whether it is being trained."""
+def mode(module: nn.Module, training: bool, dataset: Array | None = None) -> dict[str, Any]:
+    """The keyword arguments that tell a module whether it is being trained, and on what."""
+    offered: dict[str, Any] = {name: on == training for name, on in _TRAINING_ARGUMENTS.items()}
+    offered |= {} if dataset is None else {"dataset": dataset}
     names = inspect.signature(module.__call__).parameters
-    return {name: on == training for name, on in _TRAINING_ARGUMENTS.items() if name in names}
+    return {name: value for name, value in offered.items() if name in names}
 
 
 def _keys(key: Array) -> dict[str, Array]:
@@ -61,7 +64,7 @@ def _keys(key: Array) -> dict[str, Array]:
     return {"params": key, "dropout": jax.random.fold_in(key, 1)}
 
 
-def _as_maps(module: nn.Module, output: Any, inputs: Any) -> tuple[Array, ...]:
+def as_maps(module: nn.Module, output: Any, inputs: Any) -> tuple[Array, ...]:
     batch = len(jax.tree.leaves(inputs)[0])
     maps = tuple(output) if isinstance(output, tuple | list) else (output,)
     shapes: list[Any] = [getattr(x, "shape", ()) for x in maps]
@@ -78,23 +81,27 @@ def initialise(module: nn.Module, key: Array, inputs: Any) -> tuple[tuple[Array,
     for path in flatten_dict(variables):
         if any("." in name or "/" in name for name in path):
             raise InputError(f"{'/'.join(path)}: checkpoints cannot hold a name with '.' or '/'")
-    return _as_maps(module, output, inputs), to_tree(variables)
+    return as_maps(module, output, inputs), to_tree(variables)
 
 
 def variable_shapes(module: nn.Module, input_shapes: Any) -> Tree:
     return jax.eval_shape(lambda x: initialise(module, jax.random.key(0), x)[1], input_shapes)
 
 
-def predict(module: nn.Module, variables: Any, inputs: Any) -> tuple[Array, ...]:
-    return _as_maps(module, module.apply(variables, inputs, **mode(module, False)), inputs)
+def predict(
+    module: nn.Module, variables: Any, inputs: Any, dataset: Array | None = None
+) -> tuple[Array, ...]:
+    return as_maps(module, module.apply(variables, inputs, **mode(module, False, dataset)), inputs)
 
 
-def train(module: nn.Module, tree: Tree, inputs: Any, key: Array) -> Trained:
+def train(
+    module: nn.Module, tree: Tree, inputs: Any, key: Array, dataset: Array | None = None
+) -> Trained:
     variables = to_variables(tree)
     mutable = [_PENALTIES, *(name for name in variables if name != "params")]
-    options: dict[str, Any] = {"rngs": _keys(key), "mutable": mutable, **mode(module, True)}
-    output, changed = module.apply(variables, inputs, **options)
+    options: dict[str, Any] = {"rngs": _keys(key), "mutable": mutable}
+    output, changed = module.apply(variables, inputs, **options, **mode(module, True, dataset))
     penalties: dict[str, Any] = {}
     for (*_, name), values in flatten_dict(changed.get(_PENALTIES, {})).items():
         penalties[name] = penalties.get(name, 0) + sum(jnp.mean(value) for value in values)
-    return Trained(_as_maps(module, output, inputs), penalties, to_tree(changed))
+    return Trained(as_maps(module, output, inputs), penalties, to_tree(changed))

@@ -83,6 +83,7 @@ def _record_shapes(config: Config, examples: int) -> Record:
         np.zeros((POINTS_ROUNDING, 2), np.float32),
         np.zeros(POINTS_ROUNDING, np.float32),
         features,
+        np.int32(0),
     )
     return jax.tree.map(lambda x: jax.ShapeDtypeStruct((examples, *x.shape), x.dtype), one)
 

@@ -23,7 +23,7 @@ _RULES: dict[str, Callable[[float], optax.GradientTransformation]] = {
 }
 
 
-def _learning_rate(config: Config) -> optax.ScalarOrSchedule:
+def learning_rate(config: Config) -> optax.ScalarOrSchedule:
     peak, steps = config.learning_rate, config.decay_steps
     if not (steps or config.inverse_decay):
         return peak
@@ -41,7 +41,7 @@ def _transformation(config: Config, weight_decay: float) -> optax.GradientTransf
     return optax.chain(
         _RULES[config.optimiser](config.beta1),
         kernels_only if weight_decay else optax.identity(),
-        optax.scale_by_learning_rate(_learning_rate(config)),
+        optax.scale_by_learning_rate(learning_rate(config)),
     )
 
 
@@ -56,7 +56,7 @@ def make_learner(config: Config, user_losses: losses.WeightedLosses | None = Non
         raise InputError("every loss is switched off")
     generator_rule = _transformation(config, config.weight_decay)
     return Learner(
-        config.module(),
+        config.module(config.sets),
         architecture.discriminator(numerics),
         Optimiser(generator_rule, config.freeze, kernel_dtype, config.rate_factors()),
         Optimiser(_transformation(config, 0), kernel_dtype=numerics.dtype),

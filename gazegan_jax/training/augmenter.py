@@ -39,7 +39,7 @@ def _mirror(record: Record) -> Record:
         lambda x: x[:, ::-1], (record.image, record.density, record.features)
     )
     points = record.points.at[:, 0].set(density.shape[1] - 1 - record.points[:, 0])
-    return Record(record.position, image, density, points, record.weights, features)
+    return record._replace(image=image, density=density, points=points, features=features)
 
 
 def _drop_channels(key: Array, features: Array, rate: float) -> Array:
@@ -69,7 +69,7 @@ class Augmenter:
     def _augment(self, key: Array, record: Record) -> Record:
         if record.features is None:
             image, density, points, weights = augment(key, *record[1:5], self.augmentation)
-            return Record(record.position, image, density, points, weights)
+            return record._replace(image=image, density=density, points=points, weights=weights)
         if "Mirroring" not in self.augmentation:
             return record
         mirrored = jax.random.bernoulli(key, 1 / len(self.augmentation))
@@ -89,7 +89,8 @@ class Augmenter:
         columns, rows = jnp.round(record.points).astype(jnp.int32).T
         fixations = jnp.zeros_like(density).at[rows, columns].add(record.weights)
         module_key = jax.random.fold_in(drop_key, 1)
-        return Batch(scale_image(record.image), record.density, fixations, features, module_key)
+        image = scale_image(record.image)
+        return Batch(image, record.density, fixations, features, module_key, record.dataset)
 
     def __call__(self, key: Array, records: Record) -> Batch:
         example = partial(self._example, key)

@@ -21,6 +21,7 @@ class Batch(NamedTuple):
     Attributes:
         features: From the cache, for a generator that reads them.
         keys: A random key for each example, from which dropout is drawn.
+        dataset: The number of the set that each example is from.
     """
 
     image: Array
@@ -28,6 +29,7 @@ class Batch(NamedTuple):
     fixations: Array
     features: Any = None
     keys: Any = None
+    dataset: Any = None
 
     @property
     def inputs(self) -> Any:

@@ -17,7 +17,7 @@ import numpy as np
 from gazegan_jax.errors import InputError
 from gazegan_jax.files.storage import clear_scratch, real_path, replacing
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 Arrays = dict[str, np.ndarray]
 Keep = int | Literal["all"]
 _RECORD = "checkpoint.json"

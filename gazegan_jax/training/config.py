@@ -10,6 +10,7 @@ import flax.linen as nn
 from gazegan_jax.errors import InputError
 from gazegan_jax.models.architecture import Architecture
 from gazegan_jax.models.custom import Custom
+from gazegan_jax.models.density import FixationDensity
 from gazegan_jax.models.layers import Numerics
 from gazegan_jax.models.preprocessing import Preprocessing
 from gazegan_jax.models.table import ARCHITECTURES
@@ -50,6 +51,9 @@ class ModelConfig:
         "compute convolutions as matrix products (tiled) or by XLA (native); auto picks per layer",
         may_change=True,
     )
+    output: Literal["map", "density"] = setting(
+        "map", "density adds a centre bias, sharpness and blur for each dataset, and mixes them"
+    )
 
     def __post_init__(self) -> None:
         check_settings(self)
@@ -69,8 +73,10 @@ class ModelConfig:
     def canvas(self) -> Canvas:
         return self.architecture.canvas((self.size[0], self.size[1]))
 
-    def module(self) -> nn.Module:
-        return self.architecture.module(self.numerics())
+    def module(self, sets: int = 1, center_bias: bool = True) -> nn.Module:
+        """The generator. Both arguments are `FixationDensity`'s, and matter only to a density."""
+        module = self.architecture.module(self.numerics())
+        return FixationDensity(module, sets, center_bias) if self.output == "density" else module
 
     def preprocessing(self, trained_with: str | None = None) -> Preprocessing:
         """`trained_with` is the fingerprint that a trained model recorded of its encoder."""
@@ -113,6 +119,13 @@ class Config(ModelConfig):
     sigma: float | None = setting(
         None, "blur that turns fixations into the target, in the pictures' pixels", least=1e-3
     )
+    sigma_share: float = setting(
+        1.0, "share of each set's sigma to blur the target by; 0.25 suits a density", least=1e-3
+    )
+    teacher: str | None = setting(
+        None, "a model whose maps of crops of the pictures are learned too", may_change=True
+    )
+    views: int = setting(1, "crops of each training picture for the teacher", least=1, below=1001)
     steps: int = setting(100_000, "steps in all, earlier ones included", least=1, may_change=True)
     batch: int | None = setting(
         None, "images a step on all devices together; by default, one a device", least=1
@@ -164,11 +177,21 @@ class Config(ModelConfig):
     checkpoint_every: int = setting(
         1000, "steps between checkpoints, each of which is validated", least=1, may_change=True
     )
-    keep: int = setting(2, "latest checkpoints to keep, beside the best", least=2, may_change=True)
+    keep: int | Literal["all"] = setting(
+        2,
+        "latest checkpoints to keep, beside the best; all also keeps every earlier one's generator",
+        least=2,
+        may_change=True,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.rate_factors()
+
+    @property
+    def sets(self) -> int:
+        """How many datasets it learns from. The teacher's labels are one more."""
+        return max(len(self.data), 1) + bool(self.teacher)
 
     def rate_factors(self) -> dict[str, float]:
         """`rates` by module."""

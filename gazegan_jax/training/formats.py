@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from gazegan_jax.models.table import ARCHITECTURES
+from gazegan_jax.settings import settings_of
 from gazegan_jax.training.config import Config, foreign_settings, make_config
 
 # Format 1 hashed an encoder's position table alone. These are that hash and the whole one.
@@ -9,9 +11,12 @@ _FORMAT_1_FINGERPRINTS = {("facebook/dinov2-small", "9518bb0f5fc5d720"): "b1820a
 
 
 def stored_config(settings: dict[str, Any]) -> Config:
-    """Format 1 listed the settings of every architecture, although they had no effect."""
+    """A setting that is newer than the record takes its default, whatever the preset says now."""
+    # Format 1 listed the settings of every architecture, although they had no effect.
     foreign = foreign_settings(settings["generator"])
-    return make_config(**{name: x for name, x in settings.items() if name not in foreign})
+    known = settings_of(Config) | settings_of(ARCHITECTURES[settings["generator"]])
+    defaults: dict[str, Any] = {k: one.default for k, one in known.items() if k != "preset"}
+    return make_config(**defaults | {k: x for k, x in settings.items() if k not in foreign})
 
 
 def recorded_fingerprint(record: dict[str, Any]) -> str | None:

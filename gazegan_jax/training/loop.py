@@ -22,6 +22,7 @@ from gazegan_jax.runtime.replicas import Replicas
 from gazegan_jax.training.assembly import make_learner
 from gazegan_jax.training.augmenter import Augmenter
 from gazegan_jax.training.config import Config
+from gazegan_jax.training.distillation import Teacher
 from gazegan_jax.training.packing import Packed
 from gazegan_jax.training.run import Run
 from gazegan_jax.training.run_log import LOG_EVERY, RunLog
@@ -55,22 +56,21 @@ def _resolve(config: Config, code: UserCode, run: Run, devices: int) -> Config:
 class _Trainer:
     """One process's work on a run, from its last checkpoint until it ends or is stopped."""
 
-    def __init__(self, config: Config, run: Run, code: UserCode) -> None:
+    def __init__(self, config: Config, run: Run, code: UserCode, teacher: Teacher | None) -> None:
         self.replicas = Replicas(config.devices)
         self.config = config = _resolve(config, code, run, len(self.replicas.devices))
         self.run, self.leading = run, jax.process_index() == 0
         self.augmenter = Augmenter.from_config(config)
-        self.data = TrainingData(config, run if run.checkpoints.steps() else None)
+        self.data = TrainingData(config, run if run.checkpoints.steps() else None, teacher)
         if config.nss_weight and not any(len(e.fixations) for e in self.data.examples("train")):
             _log.warning("The data has densities but no fixation points, so NSS is switched off")
             config = replace(config, nss_weight=0)
         self.learner = make_learner(config, code.losses)
         self.facts = self.data.facts | code.facts()
         resuming = bool(run.checkpoints.steps())
-        self.pretrained = (
-            load_weights(config.init_from) if config.init_from and not resuming else None
-        )
-        if self.pretrained:
+        self.pretrained = None
+        if config.init_from and not resuming:
+            self.pretrained = load_weights(config.init_from).to_fine_tune(config)
             self.pretrained.check_encoder(self.data.encoder)
         if self.pretrained or config.freeze or config.rates or code.generator:
             # A user's module may have been edited since its run was saved.
@@ -212,6 +212,7 @@ def train(
     *,
     generator: nn.Module | None = None,
     losses: WeightedLosses | None = None,
+    teacher: Teacher | None = None,
     progress: bool = True,
 ) -> Path:
     """Train until `config.steps`, resuming if `out` holds a run. Every process calls this.
@@ -221,11 +222,14 @@ def train(
             [-1, 1] and returns a (batch, h, w) map in [0, 1], or a tuple with the main one first.
         losses: Further terms by name, each a function and its weight. The function takes
             (prediction, density, fixation map) and returns one value an image.
+        teacher: A model from `load_model`, whose maps of crops of the pictures are learned too.
 
     Raises:
         Interrupted: After saving, on SIGTERM or Ctrl-C.
     """
     run, code = Run(out), UserCode(generator, losses or {})
+    if teacher and not config.teacher:
+        config = replace(config, teacher=teacher.name)
     # Without an accelerator's plug-in JAX is not asked: the heap is best set up before it starts.
     on_accelerator = target.may_be_accelerator() and not target.is_cpu()
     with (
@@ -233,7 +237,7 @@ def train(
         run.locked() if jax.process_index() == 0 else nullcontext(),
     ):
         try:
-            _Trainer(config, run, code).train(progress)
+            _Trainer(config, run, code, teacher).train(progress)
         except Interrupted:
             hosts.gather(None)  # No host leaves before the leader has saved.
             raise

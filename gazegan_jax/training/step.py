@@ -91,7 +91,8 @@ class Learner:
 
     def generate(self, params: Params, batch: Batch) -> tuple[Array, ...]:
         """The maps, with the generator in evaluation mode."""
-        return network.predict(self.generator, network.to_variables(params), batch.inputs)
+        variables = network.to_variables(params)
+        return network.predict(self.generator, variables, batch.inputs, batch.dataset)
 
     @property
     def term_weights(self) -> dict[str, float]:
@@ -165,7 +166,8 @@ class Learner:
             key = jax.random.key(0) if part.keys is None else part.keys[0]
 
             def run(params: Params) -> tuple[Any, Any]:
-                trained = network.train(self.generator, params | collections, part.inputs, key)
+                tree = params | collections
+                trained = network.train(self.generator, tree, part.inputs, key, part.dataset)
                 return (trained.maps, trained.penalties), trained.collections
 
             return jax.vjp(run, g_before, has_aux=True)

@@ -13,6 +13,7 @@ from gazegan_jax.data.loading import load_dataset
 from gazegan_jax.data.splits import TrainingSplit, split_by_name, training_splits
 from gazegan_jax.errors import InputError
 from gazegan_jax.training.config import Config
+from gazegan_jax.training.distillation import Teacher, labelled_views, teacher_key
 from gazegan_jax.training.feature_cache import FeatureCache
 from gazegan_jax.training.formats import recorded_fingerprint
 from gazegan_jax.training.run import Run
@@ -68,16 +69,30 @@ class TrainingData:
 
     Args:
         resumed: The run that goes on, whose data and encoder these must be.
+        teacher: The model that `config.teacher` names.
+        datasets: Those of `config.data`, already read, if they are to be split otherwise.
 
     Attributes:
         facts: What the run's record keeps of the data and the encoder.
     """
 
-    def __init__(self, config: Config, resumed: Run | None = None) -> None:
+    def __init__(
+        self,
+        config: Config,
+        resumed: Run | None = None,
+        teacher: Teacher | None = None,
+        datasets: Sequence[Dataset] = (),
+    ) -> None:
         if not config.data:
             raise InputError("there is nothing to train on; pass --data")
+        if config.teacher and not teacher:
+            raise InputError(f"pass the teacher to `train`: teacher=load_model({config.teacher!r})")
+        self._config, self._teacher = config, teacher
         record = resumed.record() if resumed else {}
-        self._datasets = [load_dataset(source, config.sigma) for source in config.data]
+        taught_by = teacher and teacher_key(teacher)
+        if resumed and record.get("teacher_key") != taught_by:
+            raise InputError(f"{resumed.folder}: cannot resume: it began with another teacher")
+        self._datasets = list(datasets) or [load_dataset(s, config.sigma) for s in config.data]
         if resumed:
             sigmas = record["data"][-1][: len(self._datasets)]
             self._datasets = [_with_first_sigma(*x) for x in zip_longest(self._datasets, sigmas)]
@@ -93,28 +108,42 @@ class TrainingData:
         self.facts: dict[str, Any] = {
             "data": data,
             "encoder": self.encoder and self.encoder.fingerprint,
+            "teacher_key": taught_by,
         }
         for fact, split in {"trained_on": "train", "validated_on": "validation"}.items():
             fingerprints = fingerprints_of(self.examples(split))
-            self.facts[fact] = sorted(fingerprints.union(record.get(fact, ())))
+            # What a teacher has seen reaches its student, so no score may count it as unseen.
+            seen = getattr(teacher, fact) if teacher else ()
+            self.facts[fact] = sorted(fingerprints.union(record.get(fact, ()), seen))
 
     def examples(self, *splits: str) -> list[Example]:
         return [example for own in self._splits for split in splits for example in own[split]]
+
+    def _sets(self) -> list[tuple[Dataset, dict[str, tuple[Example, ...]]]]:
+        """Each dataset with the blur of its targets, and its splits. The teacher's comes last."""
+        share = self._config.sigma_share
+        datasets = (replace(one, sigma=one.sigma and share * one.sigma) for one in self._datasets)
+        sets = list(zip(datasets, self._splits, strict=True))
+        if self._teacher:
+            labelled = labelled_views(self._teacher, self.examples("train"), self._config.views)
+            sets.append((labelled, {"train": labelled.examples, "validation": ()}))
+        return sets
 
     def records(self) -> tuple[Records, Records]:
         """The training and validation records, prepared if this is their first use."""
         from gazegan_jax.data.builder import Gaze  # TFDS is slow to import.
 
-        everything = self.examples("train", "validation")
+        sets = self._sets()
+        everything = [example for _, splits in sets for own in splits.values() for example in own]
         features = FeatureCache(self.encoder) if self.encoder else None
         if features:
             features.fill(everything)
         sources: dict[str, list] = {"train": [], "validation": []}
-        for dataset, splits in zip(self._datasets, self._splits, strict=True):
+        for dataset, splits in sets:
             filled = {name: examples for name, examples in splits.items() if examples}
             builder = Gaze(dataset, self.preprocessing.canvas, filled).prepared()
-            for name, examples in filled.items():
-                sources[name].append((builder.as_data_source(name), examples))
+            for name, examples in splits.items():
+                sources[name].append((builder.as_data_source(name) if examples else None, examples))
         most = max(len(example.fixations) for example in everything)
         points = (most // POINTS_ROUNDING + 1) * POINTS_ROUNDING
         read = features.read if features else None

@@ -13,10 +13,11 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from gazegan_jax.errors import InputError
+from gazegan_jax.models import density
 from gazegan_jax.models.network import variable_shapes
 from gazegan_jax.models.preprocessing import Encoder
 from gazegan_jax.training.checkpoints import FORMAT_VERSION, check_version
-from gazegan_jax.training.config import ModelConfig
+from gazegan_jax.training.config import Config, ModelConfig
 from gazegan_jax.training.formats import recorded_fingerprint, stored_config
 from gazegan_jax.training.run import Run
 from gazegan_jax.training.user_code import check_generator
@@ -51,6 +52,7 @@ class TrainedModel:
         others: The parameters of further members. Fine-tuning starts from `params` alone.
         blur: Of the final map, in pixels of the canvas.
         user_generator: Which module it was, if the user's own.
+        teacher: The model whose maps it learned from, beside recorded gaze.
     """
 
     source: str
@@ -64,6 +66,17 @@ class TrainedModel:
     validated_on: frozenset[str] = frozenset()
     datasets: tuple[str, ...] = ()
     user_generator: dict[str, Any] | None = None
+    teacher: str | None = None
+
+    @property
+    def sets(self) -> int:
+        """How many read-outs its density mixes. A model of plain maps has none."""
+        return density.count_sets(self.params)
+
+    def to_fine_tune(self, config: Config) -> "TrainedModel":
+        """With a read-out for each of the datasets of a new run, if that trains a density."""
+        sets = config.sets if config.output == "density" else 0
+        return replace(self, params=density.for_new_sets(self.params, sets))
 
     def config_with(self, generator: nn.Module | None) -> ModelConfig:
         """The config, with the user's module if one is given. It must be the one that trained."""
@@ -78,7 +91,8 @@ class TrainedModel:
     def fit_their_config(self) -> bool:
         """Format 1 stored the weights of a user's module under a built-in architecture's config."""
         inputs = self.config.preprocessing(self.encoder).input_shapes(1)
-        return _shapes(self.params) == _shapes(variable_shapes(self.config.module(), inputs))
+        expected = variable_shapes(self.config.module(self.sets), inputs)
+        return _shapes(self.params) == _shapes(expected)
 
     def joined(self, other: "TrainedModel") -> "TrainedModel":
         """The ensemble of both, which must share an architecture."""
@@ -112,6 +126,7 @@ class TrainedModel:
             "config": self.config.settings(),
             "datasets": self.datasets,
             "user_generator": self.user_generator,
+            "teacher": self.teacher,
             "step": self.step,
             "trained_on": sorted(self.trained_on),
             "validated_on": sorted(self.validated_on),
@@ -132,7 +147,7 @@ def _from_record(source: object, record: dict[str, Any], tensors: dict[str, Any]
     config = stored_config(record["config"])
     return TrainedModel(
         str(source),
-        ModelConfig(config.architecture, config.size, config.dtype),
+        ModelConfig(config.architecture, config.size, config.dtype, output=config.output),
         params,
         record["step"],
         frozenset(record["trained_on"]),
@@ -142,6 +157,7 @@ def _from_record(source: object, record: dict[str, Any], tensors: dict[str, Any]
         frozenset(record.get("validated_on", ())),
         tuple(record.get("datasets", (Path(source).name for source in config.data))),
         record.get("user_generator"),
+        record.get("teacher", config.teacher and Path(config.teacher).name),
     )
 
 

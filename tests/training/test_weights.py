@@ -12,6 +12,7 @@ from gazegan_jax.cli import main
 from gazegan_jax.data.pictures import read_picture
 from gazegan_jax.evaluation.neural import NeuralPredictor
 from gazegan_jax.evaluation.predictor import Stimulus
+from gazegan_jax.training.checkpoints import FORMAT_VERSION
 from gazegan_jax.training.run import Run
 from gazegan_jax.training.weights import load_weights
 from tests import micro
@@ -65,6 +66,8 @@ def test_a_run_of_format_1_predicts_as_it_did_and_resumes(tmp_path):
 
 def test_a_later_format_is_refused(finished, tmp_path):
     run = shutil.copytree(finished, tmp_path / "run")
-    (run / "run.json").write_text(json.dumps(Run(run).record() | {"format_version": 3}))
+    (run / "run.json").write_text(
+        json.dumps(Run(run).record() | {"format_version": FORMAT_VERSION + 1})
+    )
     with pytest.raises(InputError, match="needs a newer gazegan-jax"):
         load_weights(run)

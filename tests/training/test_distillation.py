@@ -1,0 +1,87 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from gazegan_jax import InputError, load_dataset, load_model, train
+from gazegan_jax.cli import main
+from gazegan_jax.data.pictures import read_picture
+from gazegan_jax.models import density
+from gazegan_jax.training.distillation import draw_fixations, labelled_views
+from gazegan_jax.training.run import Run
+from gazegan_jax.training.weights import load_weights
+from tests import micro
+
+
+class Redness:
+    """A teacher whose maps anyone can work out from the picture."""
+
+    name, weights_hash = "redness", "0123"
+    trained_on, validated_on = frozenset({"0123456789abcdef"}), frozenset()
+    calls = 0
+
+    def predict(self, picture):
+        self.calls += 1
+        return np.float32(picture[..., 0] + 1.0)
+
+
+class Corners(Redness):
+    """It looks everywhere but at the centre."""
+
+    name, weights_hash = "corners", "4567"
+
+    def predict(self, picture):
+        y, x = (np.linspace(-1, 1, n, dtype=np.float32) for n in picture.shape[:2])
+        return y[:, None] ** 2 + x**2
+
+
+def test_labels_are_of_the_crops_themselves_and_are_made_once(scenes):
+    teacher, examples = Redness(), load_dataset(scenes).split("train")[:3]
+    views = labelled_views(teacher, examples, 2).examples
+    assert len({view.file_hash for view in views}) == teacher.calls == 6
+    assert any(view.size != examples[0].size for view in views)
+    for view in views:
+        np.testing.assert_allclose(np.load(view.map_path), read_picture(view.path)[..., 0] + 1.0)
+    labelled_views(teacher, examples, 3)
+    assert teacher.calls == 9
+
+
+def test_drawn_fixations_follow_the_density():
+    weights = np.zeros((4, 6))
+    weights[1, 4], weights[3, 0] = 3, 1
+    points, counts = np.unique(draw_fixations(weights, (40, 120), 100), axis=0, return_counts=True)
+    assert (points.tolist(), counts.tolist()) == ([[9.5, 34.5], [89.5, 14.5]], [25, 75])
+
+
+@pytest.fixture(scope="module")
+def taught(scenes, tmp_path_factory):
+    settings = {"output": "density", "adversarial_weight": 0, "acs_weight": 0, "augment": "none"}
+    config = micro.config(scenes, sigma_share=0.5, **settings)
+    return train(config, tmp_path_factory.mktemp("taught") / "run", teacher=Corners())
+
+
+def test_the_teachers_labels_get_a_centre_bias_of_their_own(taught):
+    read_outs = load_weights(taught, "latest").params[density.NAME]
+    # The weight of y squared. Along x, most of this canvas is padding.
+    recorded, labelled = (read_outs[name]["center_bias"][1] for name in ("set0", "set1"))
+    assert labelled > recorded + 0.01
+
+
+def test_an_export_has_a_density_and_names_what_its_teacher_saw(taught, tmp_path):
+    file = tmp_path / "student.safetensors"
+    assert main(["export", str(taught), "--out", str(file)]) == 0
+    weights = load_weights(file)
+    assert (weights.teacher, weights.sets) == ("corners", 2)
+    assert weights.trained_on > Corners.trained_on
+    assert load_model(file).has_density
+
+
+def test_a_run_does_not_go_on_with_another_teacher_or_none(taught, tmp_path):
+    run = shutil.copytree(taught, tmp_path / "run")
+    config = replace(Run(run).config(), steps=30)
+    with pytest.raises(InputError, match=r"teacher=load_model\('corners'\)"):
+        train(config, run)
+    for other in (Redness(), None):
+        with pytest.raises(InputError, match="began with another teacher"):
+            train(replace(config, teacher=None), run, teacher=other)
