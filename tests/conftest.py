@@ -7,6 +7,9 @@ from jaxtyping import install_import_hook
 
 from tests import typecheck
 
+# Tests spend most of their time compiling small programs. LLVM's optimiser makes up 40% of that,
+# and XLA's own passes run without it. Set XLA_FLAGS, even to nothing, to test with it.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 jax.config.update("jax_num_cpu_devices", 2)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 install_import_hook(
