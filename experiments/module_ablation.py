@@ -9,4 +9,4 @@ ARMS = {
     "V4: with two scales": {"variant": "V4"},
 }
 
-conduct(make_parser(__doc__), lambda study, _: study.ablation(ARMS))
+conduct(make_parser(__doc__, seeds=True), lambda study, args: study.ablation(ARMS, args.seeds))

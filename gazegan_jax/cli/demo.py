@@ -16,10 +16,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from gazegan_jax.reports.text_tables import scores_text
+    from gazegan_jax.evaluation.comparison import Comparison
+    from gazegan_jax.reports.score_text import scores_text
     from gazegan_jax.studies.demo import run_demo
 
     scores, picture = run_demo(args.out)
     print("Generated scenes with simulated gaze: these scores say nothing about real pictures.")
-    print(scores_text(scores))
+    print(scores_text(Comparison.of(scores)))
     print(f"Image, target and prediction: {picture}")

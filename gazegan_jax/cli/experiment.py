@@ -12,14 +12,14 @@ from gazegan_jax.cli.flags import add_data_arguments, add_scoring_arguments
 from gazegan_jax.cli.inputs import input_files
 from gazegan_jax.cli.process import add_device_arguments
 from gazegan_jax.files.outputs import Origin, Outputs
-from gazegan_jax.reports.text_tables import format_estimate, format_table, to_csv
+from gazegan_jax.reports.text_tables import Cell, estimate_cell, format_table, to_csv
 from gazegan_jax.studies.study import Findings, Study
 from gazegan_jax.training.config import PRESETS, make_config, read_settings
 
 Experiment = Callable[[Study, argparse.Namespace], Findings]
 
 
-def make_parser(description: str | None) -> argparse.ArgumentParser:
+def make_parser(description: str | None, *, seeds: bool = False) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, allow_abbrev=False)
     add = parser.add_argument
     add_data_arguments(parser)
@@ -27,6 +27,8 @@ def make_parser(description: str | None) -> argparse.ArgumentParser:
     add("--preset", choices=PRESETS, help="(default: small)")
     add("--steps", type=int, metavar="N", help="of each run (default: the preset's)")
     add("--seed", type=int, metavar="N")
+    if seeds:
+        add("--seeds", type=int, default=1, metavar="N", help="runs of each arm, to be pooled")
     add("--config", type=Path, metavar="FILE", help="other settings of the baseline, as TOML")
     add_scoring_arguments(parser)
     add("--overwrite", action="store_true", help="replace results that other settings gave")
@@ -38,7 +40,9 @@ def _text(findings: Findings) -> str:
     blocks = []
     for caption, rows in findings.tables.items():
         header = ["", *next(iter(rows.values()), ())]
-        body = [[label, *map(format_estimate, row.values())] for label, row in rows.items()]
+        body: list[list[str | Cell]] = [
+            [label, *map(estimate_cell, row.values())] for label, row in rows.items()
+        ]
         blocks.append(f"{caption}\n{format_table([header, *body])}")
     return "\n\n".join(blocks)
 
@@ -60,7 +64,8 @@ def _conduct(name: str, experiment: Experiment, args: argparse.Namespace) -> Non
     config = make_config(**settings | {key: x for key, x in flags.items() if x is not None})
     table = args.out / f"{name}.csv"
     outputs = Outputs(args.overwrite, input_files([table]))
-    origin = Origin(name, repr((config, args.split, args.protocol)))
+    seeds = [args.seeds] if getattr(args, "seeds", 1) > 1 else []
+    origin = Origin(name, repr((config, args.split, args.protocol, *seeds)))
     outputs.check({table: origin})
     findings = experiment(Study(config, args.out, args.split, args.protocol, progress=True), args)
     outputs.write_text(table, _csv(findings), origin)

@@ -9,9 +9,11 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     add("--sigma", type=float, metavar="PX", help="blur of the target density, in pixels")
 
 
-def add_scoring_arguments(parser: argparse.ArgumentParser) -> None:
+def add_scoring_arguments(
+    parser: argparse.ArgumentParser, default_split: str = "what is held out"
+) -> None:
     add = parser.add_argument
-    add("--split", metavar="S", help="train, validation, test or all (default: what is held out)")
+    add("--split", metavar="S", help=f"train, validation, test or all (default: {default_split})")
     add(
         "--protocol",
         choices=("tuebingen", "mit"),

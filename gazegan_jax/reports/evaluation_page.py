@@ -1,41 +1,24 @@
-"""The page of an evaluation: its tables, and each model's best and worst images."""
-
-from collections.abc import Mapping, Sequence
-
-import numpy as np
-from PIL import Image, ImageDraw
+"""The page of an evaluation: its tables and figures, and each model's best and worst images."""
 
 from gazegan_jax.data.overlays import overlay
-from gazegan_jax.evaluation.extremes import ScoredPicture
-from gazegan_jax.evaluation.results import Scores
-from gazegan_jax.reports import text_tables
+from gazegan_jax.evaluation.comparison import Comparison
+from gazegan_jax.evaluation.exhibits import extremes
+from gazegan_jax.reports import figures, plots, score_tables
 from gazegan_jax.reports.pages import render
 
-_MOST_DOTS = 400
 
-
-def _gaze(exhibit: ScoredPicture) -> np.ndarray:
-    if exhibit.density is not None:
-        return overlay(exhibit.pixels, exhibit.density)
-    picture = Image.fromarray(exhibit.pixels)
-    pen = ImageDraw.Draw(picture)
-    for x, y in exhibit.fixations[:: len(exhibit.fixations) // _MOST_DOTS + 1].tolist():
-        pen.ellipse((x - 2.5, y - 2.5, x + 2.5, y + 2.5), fill="yellow", outline="black")
-    return np.asarray(picture)
-
-
-def evaluation_page(
-    dataset_name: str,
-    results: Sequence[Scores],
-    galleries: Mapping[str, dict[str, list[ScoredPicture]]],
-) -> str:
+def evaluation_page(dataset_name: str, comparison: Comparison) -> str:
+    """`comparison` must have been made with `extremes`."""
     return render(
         "evaluation.html",
         f"Evaluation on {dataset_name}",
-        results=results,
-        tables=text_tables.score_tables(results),
-        remarks=text_tables.remarks(results),
-        galleries=galleries,
-        gaze=_gaze,
+        tables=score_tables.score_tables(comparison),
+        folder_tables=score_tables.folder_tables(comparison),
+        remarks=score_tables.comparison_remarks(comparison),
+        curves=comparison.has_curves and plots.svg_uri(figures.step_curves(comparison)),
+        panels=figures.panels(comparison),
+        rows=[row for row in comparison.rows.values() if row.pictures],
+        extremes=extremes,
+        gaze=figures.gaze_picture,
         overlay=overlay,
     )

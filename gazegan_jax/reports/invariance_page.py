@@ -3,7 +3,7 @@
 from gazegan_jax.evaluation.invariance import METRICS, Invariance
 from gazegan_jax.reports import plots
 from gazegan_jax.reports.pages import render
-from gazegan_jax.reports.text_tables import Table, format_estimate, format_table, to_csv
+from gazegan_jax.reports.text_tables import Cell, Table, estimate_cell, to_csv
 
 _OBSERVER_METRICS = ("sauc", "cc", "nss")
 _ALIGNMENTS = {
@@ -31,18 +31,20 @@ class InvarianceReport:
             lines.append("No inter-observer scores: they need the subject of each fixation.")
         return lines + [f"Skipped {name}: {reason}." for name, reason in result.skipped.items()]
 
-    def _tables(self) -> dict[str, Table]:
+    def _tables(self) -> list[Table]:
         result = self._result
-        rows = [
-            [group, *(format_estimate(result.estimate(m, "Reference", group)) for m in METRICS)]
+        rows: list[list[str | Cell]] = [
+            [group, *(estimate_cell(result.estimate(m, "Reference", group)) for m in METRICS)]
             for group in result.ranked("cc")[0][1:]
         ]
-        tables = {"Against the Reference: mean [95% interval]": [["group", *METRICS], *rows]}
+        tables = [Table("Against the Reference: mean [95% interval]", ["group", *METRICS], rows)]
         if result.observers:
-            tables["Each observer against the others"] = [["group", *_OBSERVER_METRICS]] + [
-                [group, *(format_estimate(own[m]) if m in own else "-" for m in _OBSERVER_METRICS)]
+            rows = [
+                [group, *(estimate_cell(own[m]) if m in own else "-" for m in _OBSERVER_METRICS)]
                 for group, own in result.observers.items()
             ]
+            header = ["group", *_OBSERVER_METRICS]
+            tables.append(Table("Each observer against the others", header, rows))
         return tables
 
     def csv(self) -> str:
@@ -62,7 +64,7 @@ class InvarianceReport:
         return to_csv(["reference", "transformation", "metric", "value", "low", "high"], rows)
 
     def text(self) -> str:
-        tables = [f"{caption}\n{format_table(rows)}" for caption, rows in self._tables().items()]
+        tables = [table.text() for table in self._tables()]
         return "\n\n".join([*tables, "\n".join(self._remarks())])
 
     def page(self, title: str) -> str:

@@ -1,19 +1,29 @@
-"""Plots as SVG. They use no pyplot, so they need no display and change no global setting."""
+"""Plots. They use no pyplot, so they need no display and change no global setting."""
 
 import base64
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
 from gazegan_jax.evaluation.statistics import Estimate
 
 _MARKERS = "osD^vP"
 _LEAST_SPAN = 0.1
 Series = Mapping[str, Sequence[Estimate]]
+
+
+def save(figure: Figure, path: Path) -> None:
+    """In the format of the path's suffix. A PDF gets TrueType fonts, which publishers ask for."""
+    with rc_context({"pdf.fonttype": 42}):
+        figure.savefig(path, bbox_inches="tight", dpi=240)
 
 
 def svg_uri(figure: Figure) -> str:
@@ -24,23 +34,36 @@ def svg_uri(figure: Figure) -> str:
     return f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
-def _draw(axes: Axes, places: Sequence[float], series: Series, spacing: float, line: str) -> None:
-    """Means with their intervals. `spacing` is the width over which the series are set apart."""
-    for index, (label, estimates) in enumerate(series.items()):
-        mean, low, high = np.array(estimates, float).T
-        x = np.asarray(places) + spacing * ((index + 0.5) / len(series) - 0.5)
-        colour = colormaps["tab10"](index % 10)
-        marker = _MARKERS[(index + index // 10) % len(_MARKERS)]
-        axes.plot(x, mean, color=colour, marker=marker, ms=4, ls=line, lw=1, label=label)
-        axes.vlines(x, low, high, color=colour, lw=0.8)
+def _style(index: int) -> dict[str, Any]:
+    marker = _MARKERS[(index + index // 10) % len(_MARKERS)]
+    return {"color": colormaps["tab10"](index % 10), "marker": marker, "ms": 4, "lw": 1}
+
+
+def _tidy(axes: Axes) -> None:
     axes.grid(axis="y", color="#e4e4e7")
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def _legend(axes: Axes, series: Series) -> None:
-    lines, columns = axes.get_lines()[: len(series)], 1 + len(series) // 14
-    legend = axes.legend(
-        lines, list(series), loc="upper left", bbox_to_anchor=(1, 1), ncols=columns, frameon=False
+def _draw(axes: Axes, places: Sequence[float], series: Series, spacing: float, line: str) -> None:
+    """Means with their intervals. `spacing` is the width over which the series are set apart."""
+    for index, estimates in enumerate(series.values()):
+        mean, low, high = np.array(estimates, float).T
+        x = np.asarray(places) + spacing * ((index + 0.5) / len(series) - 0.5)
+        axes.plot(x, mean, ls=line, **_style(index))
+        axes.vlines(x, low, high, color=_style(index)["color"], lw=0.8)
+    _tidy(axes)
+
+
+def _legend(figure: Figure, labels: Collection[str]) -> None:
+    """Above the plots, where it takes none of their width."""
+    inches = 0.7 + 0.08 * max(map(len, labels))
+    legend = figure.legend(
+        [Line2D([], [], **_style(index)) for index in range(len(labels))],
+        list(labels),
+        loc="lower center",
+        bbox_to_anchor=(0.5, figure.subplotpars.top + 0.01),
+        ncols=max(int(figure.get_figwidth() / inches), 1),
+        frameon=False,
     )
     for text in legend.get_texts():
         text.set_parse_math(False)
@@ -54,7 +77,7 @@ def by_category(categories: Sequence[str], series: Series, label: str) -> Figure
     _draw(axes, range(len(categories)), series, 0.7, "none")
     axes.set_xticks(range(len(categories)), categories, rotation=45, ha="right")
     axes.set_ylabel(label)
-    _legend(axes, series)
+    _legend(figure, series)
     return figure
 
 
@@ -72,7 +95,33 @@ def curves(panels: Mapping[str, tuple[Sequence[float], Series]], label: str) -> 
         axes.remove()
     for axes in grid[:, 0]:
         axes.set_ylabel(label)
-    _legend(grid[0, -1], series)
+    _legend(figure, series)
+    return figure
+
+
+def over_steps(panels: Mapping[str, Mapping[str, Mapping[Any, Estimate]]]) -> Figure:
+    """A panel a metric, from each series' estimates by step. One at step None is a level line."""
+    columns = min(len(panels), 3)
+    rows = -(-len(panels) // columns)
+    figure = Figure((3.4 * columns, 2.6 * rows))
+    grid = figure.subplots(
+        rows, columns, squeeze=False, gridspec_kw={"hspace": 0.35, "wspace": 0.4}
+    )
+    for axes, (label, series) in zip(grid.flat, panels.items(), strict=False):
+        for index, points in enumerate(series.values()):
+            colour = _style(index)["color"]
+            if None in points:
+                axes.axhline(points[None].mean, color=colour, ls="dashed", lw=1)
+            elif steps := sorted(points):
+                mean, low, high = np.array([points[step] for step in steps], float).T
+                axes.plot(steps, mean, **_style(index))
+                axes.fill_between(steps, low, high, color=colour, alpha=0.15, lw=0)
+        axes.set(xlabel="step", ylabel=label)
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+        _tidy(axes)
+    for axes in grid.flat[len(panels) :]:
+        axes.remove()
+    _legend(figure, series)
     return figure
 
 

@@ -2,13 +2,16 @@
 
 from functools import cache
 
+import numpy as np
+
 from gazegan_jax.data.overlays import overlay
-from gazegan_jax.evaluation.robustness import Robustness
+from gazegan_jax.evaluation.robustness import Robustness, Sample
 from gazegan_jax.evaluation.statistics import Estimate
 from gazegan_jax.metrics.table import METRICS
 from gazegan_jax.reports import plots
 from gazegan_jax.reports.pages import render
-from gazegan_jax.reports.text_tables import Table, format_estimate, format_table, remarks, to_csv
+from gazegan_jax.reports.score_tables import remarks
+from gazegan_jax.reports.text_tables import Cell, Table, estimate_cell, to_csv
 
 # Each family's axis, and the strength at which it leaves a picture alone.
 _AXES = {
@@ -29,6 +32,12 @@ _GAZE_NOTES = {
 }
 _MOST_MODELS_IN_A_TERMINAL = 4
 _MISSING = Estimate(float("nan"), None, None)
+
+
+def _panels(sample: Sample) -> list[tuple[str, np.ndarray]]:
+    maps = [("Gaze", sample.density), *sample.maps.items()]
+    overlays = ((label, overlay(sample.pixels, own)) for label, own in maps if own is not None)
+    return [("Picture", sample.pixels), *overlays]
 
 
 class RobustnessReport:
@@ -73,28 +82,31 @@ class RobustnessReport:
         return sorted(means, key=means.__getitem__, reverse=not METRICS[metric].lower_is_better)
 
     def _ranking(self, metric: str) -> Table:
-        rows = [["model", "Reference", "mean when transformed", "drop", "worst under"]]
+        rows: list[list[str | Cell]] = []
         for model in self._ranked(metric):
             drops = {name: self._drop(model, name).get(metric, _MISSING) for name in self._labels}
             rows.append([
                 model,
-                format_estimate(self._estimate(model, "Reference", metric)),
-                format_estimate(self._overall[model].get(metric, _MISSING)),
-                format_estimate(self._drop(model).get(metric, _MISSING), "+"),
+                estimate_cell(self._estimate(model, "Reference", metric)),
+                estimate_cell(self._overall[model].get(metric, _MISSING)),
+                estimate_cell(self._drop(model).get(metric, _MISSING), "+"),
                 self._labels[max(drops, key=lambda name: drops[name].mean)],
             ])  # fmt: skip
-        return rows
+        header = ["model", "Reference", "mean when transformed", "drop", "worst under"]
+        return Table("", header, rows)
+
+    def _cell(self, model: str, name: str, metric: str) -> Cell:
+        drop = estimate_cell(self._drop(model, name).get(metric, _MISSING), "+")
+        details = () if name == "Reference" else (f"drop {drop.value}", *drop.details)
+        return Cell(f"{self._estimate(model, name, metric).mean:.3f}", details)
 
     def _table(self, metric: str) -> Table:
-        models = self._result.scores
-        rows = [["transformation", "gaze", *(text for m in models for text in (m, "drop"))]]
-        for name, label in self._labels.items():
-            rows.append([label, self._result.gaze[name].partition(",")[0]])
-            for model in models:
-                drop = self._drop(model, name).get(metric, _MISSING)
-                rows[-1].append(f"{self._estimate(model, name, metric).mean:.3f}")
-                rows[-1].append("" if name == "Reference" else format_estimate(drop, "+"))
-        return rows
+        models, gaze = self._result.scores, self._result.gaze
+        rows: list[list[str | Cell]] = [
+            [label, gaze[name].partition(",")[0], *(self._cell(m, name, metric) for m in models)]
+            for name, label in self._labels.items()
+        ]
+        return Table("", ["transformation", "gaze", *models], rows, 2)
 
     def _series(self, names: list[str], metric: str) -> plots.Series:
         models = self._ranked(self._main)
@@ -130,7 +142,7 @@ class RobustnessReport:
         tables = [self._ranking(self._main)]
         if len(self._overall) <= _MOST_MODELS_IN_A_TERMINAL:
             tables.append(self._table(self._main))
-        blocks = [f"{self._main} of {self._setting()}", *map(format_table, tables)]
+        blocks = [f"{self._main} of {self._setting()}", *map(Table.text, tables)]
         return "\n\n".join([*blocks, "\n".join(self._remarks())])
 
     def page(self, title: str) -> str:
@@ -151,6 +163,5 @@ class RobustnessReport:
             f"Robustness on {title}",
             remarks=[self._setting(), *self._remarks()],
             sections=sections,
-            samples={self._labels[name]: sample for name, sample in self._result.samples.items()},
-            overlay=overlay,
+            samples={self._labels[name]: _panels(x) for name, x in self._result.samples.items()},
         )

@@ -1,29 +1,69 @@
-"""Scores as a table for the terminal, as CSV and as JSON."""
+"""A table that every format is written from, and tables as plain text and CSV."""
 
 import csv
 import io
-import json
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from gazegan_jax.data.tables import as_text
-from gazegan_jax.evaluation.results import Scores
 from gazegan_jax.evaluation.statistics import Estimate
 
-Table = list[list[str]]
-
-_MOST_NAMES_SHOWN = 5
+_GAP = "  "
 
 
-def format_table(rows: Sequence[Sequence[str]]) -> str:
-    """Rows of text in aligned columns."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+class Cell(NamedTuple):
+    """A value, and smaller print that goes beside or below it."""
+
+    value: str
+    details: tuple[str, ...] = ()
+    best: bool = False
+
+    def __str__(self) -> str:
+        return " ".join([self.value + "*" * self.best, *self.details])
 
 
-def format_estimate(estimate: Estimate, sign: str = "") -> str:
+def estimate_cell(estimate: Estimate, sign: str = "") -> Cell:
     mean, low, high = (None if x is None else f"{x:{sign}z.3f}" for x in estimate)
-    return f"{mean}" if low is None else f"{mean} [{low}, {high}]"
+    return Cell(f"{mean}", () if low is None else (f"[{low}, {high}]",))
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `keys` columns say what a row is, and are repeated if the table is split."""
+
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str | Cell]]
+    keys: int = 1
+
+    @property
+    def cells(self) -> list[list[Cell]]:
+        return [[Cell(x) if isinstance(x, str) else x for x in row] for row in self.rows]
+
+    def split(self, most: int) -> Iterator["Table"]:
+        """Tables of about equal width, with at most `most` columns beside the keys."""
+        count = len(self.header) - self.keys
+        each = -(-count // -(-count // most))
+        for start in range(self.keys, len(self.header), each):
+            header = [*self.header[: self.keys], *self.header[start : start + each]]
+            rows = [[*row[: self.keys], *row[start : start + each]] for row in self.rows]
+            yield replace(self, header=header, rows=rows)
+
+    def text(self, width: int | None = None) -> str:
+        """Aligned columns under the caption, in blocks where they would not fit `width`."""
+        for most in range(len(self.header), 0, -1):
+            blocks = [format_table([part.header, *part.rows]) for part in self.split(most)]
+            if width is None or max(map(len, "\n".join(blocks).splitlines())) <= width:
+                break
+        return "\n".join(filter(None, [self.caption, "\n\n".join(blocks)]))
+
+
+def format_table(rows: Sequence[Sequence[str | Cell]]) -> str:
+    """Rows in aligned columns."""
+    texts = [list(map(str, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    return "\n".join(_GAP.join(map(str.ljust, row, widths)).rstrip() for row in texts)
 
 
 def to_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
@@ -32,84 +72,3 @@ def to_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     safe = ([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
     csv.writer(text, lineterminator="\n").writerows([header, *safe])
     return text.getvalue()
-
-
-def _metric_rows(columns: Mapping[str, Mapping[str, Estimate]], sign: str = "") -> Table:
-    metrics = dict.fromkeys(metric for column in columns.values() for metric in column)
-    return [["metric", *columns]] + [
-        [name, *(format_estimate(c[name], sign) if name in c else "-" for c in columns.values())]
-        for name in metrics
-    ]
-
-
-def _differences(results: Sequence[Scores]) -> dict[str, dict[str, Estimate]]:
-    return {scores.model: scores.minus(results[0]) for scores in results[1:]}
-
-
-def score_tables(results: Sequence[Scores]) -> dict[str, Table]:
-    """The means, and the differences from the first model, each under its caption."""
-    first = results[0]
-    blur = "no sigma" if first.sigma is None else f"sigma {first.sigma:g} px"
-    setting = f"protocol {first.protocol}, split {first.split}, {blur}"
-    caption = f"Mean [95% interval] of {len(first.per_image)} images; {setting}"
-    tables = {caption: _metric_rows({scores.model: scores.estimates for scores in results})}
-    if len(results) > 1:
-        tables[f"Paired difference from {first.model}"] = _metric_rows(_differences(results), "+")
-    return tables
-
-
-def _by_reason(reasons: Mapping[str, str]) -> dict[str, list[str]]:
-    grouped: dict[str, list[str]] = {}
-    for name, reason in reasons.items():
-        grouped.setdefault(reason, []).append(name)
-    return grouped
-
-
-def _remarks(scores: Scores) -> list[str]:
-    lines = [] if scores.step is None else [f"The checkpoint is that of step {scores.step}."]
-    lines += scores.notes
-    for reason, names in _by_reason(scores.skipped).items():
-        shown = ", ".join(names[:_MOST_NAMES_SHOWN]) + ", ..." * (len(names) > _MOST_NAMES_SHOWN)
-        lines.append(f"Skipped {len(names)} ({reason}): {shown}")
-    for reason, names in _by_reason(scores.unavailable).items():
-        lines.append(f"{', '.join(names)} unavailable: {reason}.")
-    if scores.dropped_fixations:
-        lines.append(f"Dropped {scores.dropped_fixations} fixations: NaN or outside the frame.")
-    return lines
-
-
-def remarks(results: Sequence[Scores]) -> list[str]:
-    """The step, and what was skipped, resized or unavailable. What holds for all is said once."""
-    own = {scores.model: _remarks(scores) for scores in results}
-    shared = [line for line in own[results[0].model] if all(line in o for o in own.values())]
-    return shared + [
-        f"{model}: {line}" for model in own for line in own[model] if line not in shared
-    ]
-
-
-def scores_text(results: Sequence[Scores]) -> str:
-    blocks = [f"{caption}\n{format_table(rows)}" for caption, rows in score_tables(results).items()]
-    return "\n\n".join([*blocks, "\n".join(remarks(results))]).rstrip()
-
-
-def scores_csv(results: Sequence[Scores]) -> str:
-    """A row for each model and image."""
-    metrics = list(dict.fromkeys(metric for scores in results for metric in scores.mean))
-    rows = (
-        [s.model, image, *map(values.get, metrics), s.protocol, s.split, s.sigma, s.step]
-        for s in results
-        for image, values in s.per_image.items()
-    )
-    return to_csv(["model", "image", *metrics, "protocol", "split", "sigma", "step"], rows)
-
-
-def scores_json(results: Sequence[Scores]) -> str:
-    """The first model's report. With several, `models` and `differences` follow it."""
-    report = results[0].to_json()
-    if len(results) > 1:
-        report["models"] = {scores.model: scores.to_json() for scores in results}
-        report["differences"] = {
-            model: {metric: estimate._asdict() for metric, estimate in estimates.items()}
-            for model, estimates in _differences(results).items()
-        }
-    return json.dumps(report, indent=1, allow_nan=False) + "\n"

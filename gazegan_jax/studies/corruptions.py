@@ -6,7 +6,8 @@ import numpy as np
 
 from gazegan_jax.evaluation.results import Scores
 from gazegan_jax.metrics import THRESHOLDS
-from gazegan_jax.reports.text_tables import format_table, remarks
+from gazegan_jax.reports.score_tables import remarks
+from gazegan_jax.reports.text_tables import format_table
 
 MODELS = ("gbvs", "itti-koch", "judd")
 _MEASURES = ("precision", "recall", "f")

@@ -11,9 +11,12 @@ from PIL import Image
 
 from gazegan_jax.data.dataset import Dataset, Example
 from gazegan_jax.data.loading import load_dataset
+from gazegan_jax.errors import InputError
 from gazegan_jax.evaluation.neural import NeuralPredictor
+from gazegan_jax.evaluation.results import Scores
 from gazegan_jax.evaluation.scoring import choose_examples, evaluate
-from gazegan_jax.evaluation.statistics import Estimate, PerImage, paired_differences, summarise
+from gazegan_jax.evaluation.significance import paired_tests, pooled_estimates
+from gazegan_jax.evaluation.statistics import Estimate
 from gazegan_jax.training.config import Config
 from gazegan_jax.training.loop import train
 from gazegan_jax.training.weights import TrainedModel, load_weights
@@ -78,24 +81,38 @@ class Study:
     def held_out(self, trained_on: frozenset[str]) -> tuple[str, tuple[Example, ...]]:
         return choose_examples(self.dataset, self.split, trained_on)[:2]
 
-    def caption(self, split: str, images: int) -> str:
+    def caption(self, split: str, images: int, seeds: int = 1) -> str:
+        first = self.config.seed
         return (
             f"{images} images of {split}, protocol {self.protocol}; "
-            f"preset {self.config.preset}, {self.config.steps} steps, seed {self.config.seed}"
+            f"preset {self.config.preset}, {self.config.steps} steps, "
+            + (f"seed {first}" if seeds == 1 else f"seeds {first} to {first + seeds - 1}")
         )
 
-    def ablation(self, arms: Arms) -> Findings:
-        """Each arm's scores, and what it adds to the arm before it."""
-        options: dict[str, Any] = {"protocol": self.protocol, "progress": self.progress}
-        results = {
-            label: evaluate(
-                self.dataset, self.model(**changes), self.split, metrics=METRICS, **options
+    def ablation(self, arms: Arms, seeds: int = 1, *, from_first: bool = False) -> Findings:
+        """Each arm's scores, and what it adds to the arm before it, or to the first.
+
+        Args:
+            seeds: How many runs of each arm to pool, counting up from the baseline's seed.
+        """
+        if seeds < 1:
+            raise InputError(f"seeds must be at least 1, not {seeds}")
+
+        def scores(changes: Mapping[str, Any], offset: int) -> Scores:
+            model = self.model(**{"seed": self.config.seed + offset, **changes})
+            return evaluate(
+                self.dataset, model, self.split, self.protocol, METRICS, progress=self.progress
             )
-            for label, changes in arms.items()
+
+        results = {label: [scores(arm, n) for n in range(seeds)] for label, arm in arms.items()}
+        runs = {label: [one.per_image for one in own] for label, own in results.items()}
+        first, *others = arms
+        pairs = [(first, other) for other in others] if from_first else pairwise(arms)
+        gains = {
+            new: {metric: x.estimate for metric, x in paired_tests(runs[new], runs[old]).items()}
+            for old, new in pairs
         }
-        scores: dict[str, PerImage] = {label: own.per_image for label, own in results.items()}
-        first = next(iter(results.values()))
-        gains = {new: paired_differences(scores[new], scores[old]) for old, new in pairwise(scores)}
-        means = {label: summarise(own) for label, own in scores.items()}
-        caption = self.caption(first.split, len(first.per_image))
-        return Findings({caption: means, "Paired difference from the row before": gains})
+        means = {label: pooled_estimates(own) for label, own in runs.items()}
+        caption = self.caption(results[first][0].split, len(runs[first][0]), seeds)
+        baseline = "the first row" if from_first else "the row before"
+        return Findings({caption: means, f"Paired difference from {baseline}": gains})

@@ -1,6 +1,9 @@
 """Training from a config into a run folder, on every device of every process."""
 
 import logging
+import sys
+import time
+from collections.abc import Sequence
 from contextlib import closing, nullcontext
 from dataclasses import replace
 from itertools import chain
@@ -13,6 +16,7 @@ from flax.traverse_util import unflatten_dict
 from tqdm import tqdm
 
 from gazegan_jax.data.batches import Record, training_batches
+from gazegan_jax.data.dataset import Dataset
 from gazegan_jax.errors import InputError
 from gazegan_jax.losses import WeightedLosses
 from gazegan_jax.ops import target
@@ -25,7 +29,7 @@ from gazegan_jax.training.config import Config
 from gazegan_jax.training.distillation import Teacher
 from gazegan_jax.training.packing import Packed
 from gazegan_jax.training.run import Run
-from gazegan_jax.training.run_log import LOG_EVERY, RunLog
+from gazegan_jax.training.run_log import LOG_EVERY, RunLog, validation_text
 from gazegan_jax.training.saving import Saver
 from gazegan_jax.training.state import PARTS, check_start, fresh_state, from_parts
 from gazegan_jax.training.step import State, Terms
@@ -56,12 +60,21 @@ def _resolve(config: Config, code: UserCode, run: Run, devices: int) -> Config:
 class _Trainer:
     """One process's work on a run, from its last checkpoint until it ends or is stopped."""
 
-    def __init__(self, config: Config, run: Run, code: UserCode, teacher: Teacher | None) -> None:
+    def __init__(
+        self,
+        config: Config,
+        run: Run,
+        code: UserCode,
+        teacher: Teacher | None,
+        datasets: Sequence[Dataset],
+    ) -> None:
         self.replicas = Replicas(config.devices)
         self.config = config = _resolve(config, code, run, len(self.replicas.devices))
         self.run, self.leading = run, jax.process_index() == 0
         self.augmenter = Augmenter.from_config(config)
-        self.data = TrainingData(config, run if run.checkpoints.steps() else None, teacher)
+        self.data = TrainingData(
+            config, run if run.checkpoints.steps() else None, teacher, datasets
+        )
         if config.nss_weight and not any(len(e.fixations) for e in self.data.examples("train")):
             _log.warning("The data has densities but no fixation points, so NSS is switched off")
             config = replace(config, nss_weight=0)
@@ -104,6 +117,8 @@ class _Trainer:
         assert self.validator
         scores, sample = self.validator(params)
         self.log.log_validation(step, scores, sample)
+        if not self.bar.disable:
+            self.bar.write(f"step {step}: {validation_text(scores)}", sys.stderr)
         return scores["loss"]
 
     def _validate_saved(self, step: int, params: Packed) -> None:
@@ -156,16 +171,16 @@ class _Trainer:
         if self.leading:
             self.run.describe(self.config, **self.facts)
             self.run.checkpoints.set_aside_after(start)
-        self.log = RunLog(self.run, start, window, self.leading)
+        self.log = RunLog(self.run, self.config, start, window, self.leading)
         hidden = not (progress and self.leading)
-        bar = tqdm(initial=start, total=self.config.steps, unit="step", disable=hidden)
+        self.bar = tqdm(initial=start, total=self.config.steps, unit="step", disable=hidden)
         self.saver = Saver(self.run.checkpoints, self.config.keep)
-        with closing(self.log), closing(self.saver), bar:
+        with closing(self.log), closing(self.saver), self.bar:
             self._catch_up(unvalidated, start)
             if start < self.config.steps:
-                self._take_steps(start, bar)
+                self._take_steps(start)
 
-    def _take_steps(self, start: int, bar: tqdm) -> None:
+    def _take_steps(self, start: int) -> None:
         config, replicas, batch = self.config, self.replicas, self.config.batch or 0
         share, devices = replicas.share(batch), len(replicas.local)
         steps = range(start, config.steps)
@@ -174,7 +189,7 @@ class _Trainer:
             training_batches(self.records, steps, batch, share, devices, config.seed),
         )
         key, first = replicas.replicate(jax.random.PRNGKey(config.seed)), next(batches)
-        bar.set_postfix_str("compiling")
+        self.bar.set_postfix_str("compiling")
         update = compile_on(
             replicas, Update(self.learner, self.augmenter), self.state, key, first, donate=(0,)
         )
@@ -182,6 +197,7 @@ class _Trainer:
         # One step ahead, accelerators never wait and a stop is prompt. On a CPU a queued step would
         # take its scratch memory before the last one had freed its own.
         ahead = 0 if target.is_cpu() else 1
+        since = time.perf_counter()
         with StopRequest() as stop:
             for step, record in enumerate(chain([first], batches), start + 1):
                 jax.block_until_ready(pending[: len(pending) - ahead][-1:])
@@ -193,8 +209,9 @@ class _Trainer:
                     continue
                 for number, values in enumerate(replicas.first(pending), step - len(pending) + 1):
                     self.log.log_step(number, {name: float(x) for name, x in values.items()})
-                bar.set_postfix(loss=f"{values['generator']:.3g}", refresh=False)
-                bar.update(len(pending))
+                self.log.log_pace(step, batch * len(pending) / (time.perf_counter() - since))
+                self.bar.set_postfix(loss=f"{values['generator']:.3g}", refresh=False)
+                self.bar.update(len(pending))
                 pending = []
                 self.saver.check()
                 signal = max(hosts.gather(stop.number))
@@ -202,6 +219,7 @@ class _Trainer:
                     self._checkpoint(step, stopping=bool(signal))
                 if signal:
                     raise Interrupted(signal, step)
+                since = time.perf_counter()
             if signal := max(hosts.gather(stop.number)):  # It came during the last checkpoint.
                 raise Interrupted(signal, config.steps)
 
@@ -213,6 +231,7 @@ def train(
     generator: nn.Module | None = None,
     losses: WeightedLosses | None = None,
     teacher: Teacher | None = None,
+    datasets: Sequence[Dataset] = (),
     progress: bool = True,
 ) -> Path:
     """Train until `config.steps`, resuming if `out` holds a run. Every process calls this.
@@ -223,6 +242,7 @@ def train(
         losses: Further terms by name, each a function and its weight. The function takes
             (prediction, density, fixation map) and returns one value an image.
         teacher: A model from `load_model`, whose maps of crops of the pictures are learned too.
+        datasets: Those that `config.data` names, already read, if they are to be split otherwise.
 
     Raises:
         Interrupted: After saving, on SIGTERM or Ctrl-C.
@@ -237,7 +257,7 @@ def train(
         run.locked() if jax.process_index() == 0 else nullcontext(),
     ):
         try:
-            _Trainer(config, run, code, teacher).train(progress)
+            _Trainer(config, run, code, teacher, datasets).train(progress)
         except Interrupted:
             hosts.gather(None)  # No host leaves before the leader has saved.
             raise

@@ -15,6 +15,7 @@ from gazegan_jax.errors import InputError
 from gazegan_jax.files.locks import run_lock
 from gazegan_jax.files.outputs import Outputs
 from gazegan_jax.files.storage import clear_scratch, local_path, naming_write_errors, replacing
+from gazegan_jax.settings import settings_of
 from gazegan_jax.training.checkpoints import FORMAT_VERSION, Checkpoints, check_version
 from gazegan_jax.training.config import Config
 from gazegan_jax.training.formats import stored_config
@@ -55,6 +56,14 @@ class Run:
         record = self.record()
         config = stored_config(record["config"])
         return config.with_generator(generator) if record["format_version"] == 1 else config
+
+    def recipe(self) -> tuple[dict[str, Any], int]:
+        """All that decided what the run has learnt but its seed, and the seed."""
+        record = self.record()
+        free = {name for name, one in settings_of(Config).items() if one.metadata["may_change"]}
+        settings = {name: x for name, x in record["config"].items() if name not in free}
+        seed = settings.pop("seed", Config.seed)
+        return record | {"config": settings, "reached": self.checkpoints.steps()[-1:]}, seed
 
     def describe(self, config: Config, **facts: Any) -> None:
         """Write the settings, with facts about the data."""

@@ -1,17 +1,23 @@
 """What a run writes as it goes: logs, TensorBoard events and sample pictures."""
 
 import math
+import textwrap
 import time
 from typing import Any
 
+import jax
 import numpy as np
+import tomli_w
 from PIL import Image
+from tensorboardX import summary
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.proto.summary_pb2 import Summary
 from tensorboardX.record_writer import RecordWriter
 
 from gazegan_jax.errors import InputError
 from gazegan_jax.files.storage import naming_write_errors
+from gazegan_jax.training.assembly import learning_rate
+from gazegan_jax.training.config import Config
 from gazegan_jax.training.run import Run
 
 LOG_EVERY = 10
@@ -38,8 +44,12 @@ class RunLog:
         window: The terms of each step since the last line. A checkpoint carries them over.
     """
 
-    def __init__(self, run: Run, step: int, window: list[dict[str, float]], leading: bool) -> None:
+    def __init__(
+        self, run: Run, config: Config, step: int, window: list[dict[str, float]], leading: bool
+    ) -> None:
         self._run, self._leading, self.window = run, leading, window
+        rate = learning_rate(config)
+        self._rate = jax.jit(rate) if callable(rate) else lambda _: rate
         if leading:
             for log in ("metrics", "validation"):
                 run.rewind(log, step)
@@ -50,17 +60,28 @@ class RunLog:
             self._events = RecordWriter(str(run.folder / "tensorboard" / name))
             self._event(file_version="brain.Event:2")
             self._event(step=step + 1, session_log=SessionLog(status=SessionLog.START))
+            settings = textwrap.indent(tomli_w.dumps(config.settings()), "    ")  # Markdown's code.
+            self._event(step=step + 1, summary=summary.text("settings", settings))
 
     def _event(self, **content: Any) -> None:
         with naming_write_errors(self._run.folder / "tensorboard"):
             self._events.write(Event(wall_time=time.time(), **content).SerializeToString())
             self._events.flush()
 
+    def _scalars(self, group: str, step: int, values: dict[str, float]) -> None:
+        scalars = [Summary.Value(tag=f"{group}/{k}", simple_value=v) for k, v in values.items()]
+        self._event(step=step, summary=Summary(value=scalars))
+
     def _write(self, log: str, step: int, values: dict[str, float]) -> None:
         if self._leading:
             self._run.append(log, {"step": step, **values})
-            scalars = [Summary.Value(tag=f"{log}/{k}", simple_value=v) for k, v in values.items()]
-            self._event(step=step, summary=Summary(value=scalars))
+            self._scalars(log, step, values)
+
+    def log_pace(self, step: int, images_a_second: float) -> None:
+        """For TensorBoard alone: timings would keep the logs of equal runs from being equal."""
+        if self._leading:
+            rate = float(self._rate(step - 1))
+            self._scalars("pace", step, {"learning_rate": rate, "images_a_second": images_a_second})
 
     def log_step(self, step: int, terms: dict[str, float]) -> None:
         """Take one step's terms. Every tenth step, their means make a line."""
@@ -78,6 +99,10 @@ class RunLog:
             path = self._run.folder / "samples" / f"{step:07}.png"
             with naming_write_errors(path):
                 sample.save(path)
+            image = Summary.Image(
+                height=sample.height, width=sample.width, encoded_image_string=path.read_bytes()
+            )
+            self._event(step=step, summary=Summary(value=[{"tag": "samples", "image": image}]))
 
     def close(self) -> None:
         if self._leading:

@@ -46,7 +46,7 @@ def test_two_models_are_compared_in_every_format(tmp_path, capsys):
     page = (tmp_path / "s.html").read_text()
     assert page.startswith("<!doctype html>") and "<table>" in page
     assert "<script>" not in page and "&lt;script&gt;" in page
-    assert page.count('src="data:image/jpeg') == page.count("<img") == 12
+    assert page.count('src="data:image/jpeg') == page.count("<img") == 12 + 3 * 4
 
 
 def test_only_its_own_earlier_output_is_replaced_unasked(tmp_path, capsys):
@@ -70,6 +70,11 @@ def test_only_its_own_earlier_output_is_replaced_unasked(tmp_path, capsys):
         (["--maps", "set/maps", "--sigma", "nan"], "positive"),
         (["--model", "center-bias", "--checkpoint", "3"], "run folder"),
         (["--model", "inter-observer"], "subject"),
+        (["--model", "center-bias", "--reference", "dino"], "compared (center-bias), not 'dino'"),
+        (["--model", "a=center-bias", "--maps", "a=set/maps"], "two models are labelled 'a'"),
+        (["--model", "=center-bias"], "LABEL=MODEL"),
+        (["--model", "center-bias", "--curve", "c.png"], "--checkpoint all"),
+        (["--model", "center-bias", "--figure", "f.png", "--pictures", "d"], "'d' is not among"),
     ],
 )
 def test_a_mistake_gets_one_line(capsys, flags, cause):
@@ -83,3 +88,23 @@ def test_models_are_listed(tmp_path, capsys):
     names = [model["name"] for model in json.loads((tmp_path / "models.json").read_text())]
     printed = capsys.readouterr().out
     assert "center-bias" in names and all(name in printed for name in names)
+
+
+def test_labels_a_reference_and_the_files_for_a_paper(tmp_path, capsys):
+    models = ["--model", "floor=center-bias", "--maps", "R&D=set/maps", "--reference", "set/maps/"]
+    files = ["--latex", "s.tex", "--markdown", "s.md", "--figure", "s.svg", "--pictures", "c.png"]
+    assert main([*COMMAND, *models, *files]) == 0
+    printed = capsys.readouterr().out
+    assert "Paired difference from R&D" in printed and "\nsub (1) " in printed
+    assert r"{R\&D} &" in (tmp_path / "s.tex").read_text()
+    assert "| floor |" in (tmp_path / "s.md").read_text()
+    figure = (tmp_path / "s.svg").read_text()
+    assert figure.count("<image") == 4 and "<!-- Recorded gaze -->" in figure
+    assert "<!-- sub/c -->" in figure
+
+
+def test_a_labelled_folder_of_maps_is_still_an_input(tmp_path, capsys):
+    (tmp_path / "theirs").mkdir()
+    (tmp_path / "theirs/c.png").write_text("a map")
+    assert main([*COMMAND, "--maps", "a=theirs", "--figure", "theirs/c.png", "--overwrite"]) == 1
+    assert "is an input" in capsys.readouterr().err

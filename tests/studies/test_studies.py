@@ -117,6 +117,16 @@ def test_loss_ablation(script, asked, baseline):
     assert weights == [(10, 0, 0, 0), (10, 100, 0, 0), (10, 100, 10, 0), (10, 100, 10, 1)]
 
 
+def test_seeds_are_pooled(script, asked, baseline):
+    rows = script("loss_ablation", "--seeds", "2")
+    assert len(rows) == (3 + 2) * 5 and "seeds 0 to 1" in rows[0]["table"]
+    assert [config.seed for config in asked.values()] == [0, 1] * 3
+    own = [evaluate(baseline.dataset, StandIn(n), metrics="cc").mean["cc"] for n in (4, 5)]
+    (row, _) = [row for row in rows if (row["row"], row["column"]) == ("with ACS", "cc")]
+    assert float(row["value"]) == pytest.approx(np.mean(own), abs=1e-5)
+    assert float(row["low"]) < min(own) and max(own) < float(row["high"])
+
+
 def test_module_ablation(script, asked, baseline):
     labels = ["V1: plain U-Net", "V2: with refinement", "V3: with CSC", "V4: with two scales"]
     assert_arms(script("module_ablation"), baseline, dict(zip(labels, range(4), strict=True)))
