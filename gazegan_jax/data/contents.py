@@ -7,8 +7,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gazegan_jax.data.dataset import Dataset
+from gazegan_jax.data.description import read_description
 from gazegan_jax.data.files import named_maps
-from gazegan_jax.data.layouts import cat2000, gazegan, mit, osie, plain, salicon, toronto
+from gazegan_jax.data.layouts import (
+    cat2000,
+    coco_freeview,
+    gazegan,
+    mit,
+    osie,
+    plain,
+    salicon,
+    toronto,
+)
+from gazegan_jax.errors import InputError
 from gazegan_jax.files.outputs import Outputs
 from gazegan_jax.files.storage import real_path
 
@@ -27,8 +38,9 @@ _PARTS = {
     cat2000: _Parts(("Stimuli",), ("FIXATIONLOCS", "FIXATIONMAPS"), "Output"),
     toronto: _Parts(("Original Image Set",), ("origfixdata.mat",)),
     salicon: _Parts(("images",), ("fixations", "maps", "annotations")),
+    coco_freeview: _Parts(("images", "coco_search18_images_TA"), ("fixations", "annotations")),
     gazegan: _Parts(("image",), ("map", "fixation_img", "fixation")),
-    plain: _Parts(("images",), ("fixations.csv", "maps")),
+    plain: _Parts(("images",), plain.GAZE),
 }
 _GAZEGAN_GROUP = _Parts(("images",), ("fixations", "real"))
 _SETTINGS = ("dataset.toml", "made-from.json", "transformation.json")
@@ -37,7 +49,7 @@ _SETTINGS = ("dataset.toml", "made-from.json", "transformation.json")
 def _holds_only_predictions(folder: Path, parts: _Parts) -> bool:
     """Whether this is just someone's `images/`, beside the `maps/` that `predict` made of them."""
     gaze = [path for path in folder.iterdir() if path.name.lower() in parts.gaze]
-    if [path.name.lower() for path in gaze] != ["maps"]:
+    if [path.name.lower() for path in gaze] != ["maps"] or plain.names_tables(folder):
         return False
     return all(map(Outputs().is_prediction, named_maps(gaze[0]).values()))
 
@@ -64,6 +76,10 @@ def _parts(folder: Path) -> _Parts | None:
 def _entries(folder: Path, parts: _Parts, planned: Iterable[Path] = ()) -> Iterator[Path]:
     names = (*parts.stimuli, *parts.gaze, *_SETTINGS)
     yield from (folder / name for name in names)
+    yield from coco_freeview.gaze_files(folder)
+    with suppress(InputError):
+        for pattern in read_description(folder).table.files:
+            yield from plain.matching_files(folder, pattern)
     # The plain layout takes these names in any case, and split lists have many names.
     for path in {*folder.iterdir(), *(path for path in planned if path.parent == folder)}:
         if path.name.lower() in names or path.suffix.lower() == ".txt":

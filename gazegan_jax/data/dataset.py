@@ -76,6 +76,7 @@ class Dataset:
         splits: Names of the examples in `train`, `validation` and `test`, where defined.
         grouped: Whether names are `<Group>/<stimulus>`, every group showing the same stimuli.
         joined: Whether names are `<folder>/<stimulus>`, the folders showing different stimuli.
+        layout: How it is stored, in words.
     """
 
     root: Path
@@ -84,6 +85,7 @@ class Dataset:
     splits: dict[str, frozenset[str]]
     grouped: bool = False
     joined: bool = False
+    layout: str = ""
 
     def stimulus(self, name: str) -> str:
         """The name that an example shares with its versions in other groups."""

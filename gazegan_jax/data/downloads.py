@@ -41,6 +41,9 @@ PUBLIC_SETS = {
     "cat2000": [
         Archive("http://saliency.mit.edu/trainSet.zip", "56ad5c77e6c8f72ed9ef2901628d6e48")
     ],
+    "cat2000-test": [
+        Archive("http://saliency.mit.edu/testSet.zip", "903ec668df2e5a8470aef9d8654e7985")
+    ],
     "toronto": [
         Archive(
             "http://www-sop.inria.fr/members/Neil.Bruce/eyetrackingdata.zip",

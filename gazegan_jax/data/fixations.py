@@ -1,6 +1,6 @@
 """Recorded points, in any convention, to the product's: zero-based (x, y) inside the frame."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,18 +8,26 @@ from pathlib import Path
 import numpy as np
 
 from gazegan_jax.data.dataset import Example
+from gazegan_jax.data.description import Description
+from gazegan_jax.data.frames import near_frame, sign_of_another_frame, undeclared
 from gazegan_jax.data.matlab import cells, read_variable
 from gazegan_jax.data.pictures import picture_size, read_map
+from gazegan_jax.data.screens import Screen
 from gazegan_jax.errors import InputError
 from gazegan_jax.shapes import Size
 
 
 @dataclass(frozen=True)
 class Recording:
-    """One picture's zero-based (n, 2) points as recorded, and who made each."""
+    """One picture's zero-based (n, 2) points as recorded, and who made each.
+
+    Attributes:
+        boxes: For each point, the left, top, width and height of the picture on the screen.
+    """
 
     points: np.ndarray
     subjects: np.ndarray | None = None
+    boxes: np.ndarray | None = None
 
 
 NO_GAZE = Recording(np.empty((0, 2)))
@@ -32,6 +40,12 @@ def from_one_based(scanpaths: Sequence[np.ndarray]) -> Recording:
     return Recording(np.sign(points) * np.floor(abs(points) + 0.5) - 1, subjects)
 
 
+def _beside(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The four neighbours of each of some pixels."""
+    padded, steps = np.pad(values, 1), ((0, 1), (2, 1), (1, 0), (1, 2))
+    return np.stack([padded[rows + down, columns + across] for down, across in steps])
+
+
 def from_mask(mask: np.ndarray, picture: Path, source: object) -> Recording:
     """The points that a raster marks. Half its maximum is the threshold, for JPEG's ringing."""
     size = picture_size(picture)
@@ -41,52 +55,77 @@ def from_mask(mask: np.ndarray, picture: Path, source: object) -> Recording:
     holds_counts = top < 64 and np.array_equal(mask, mask.astype(np.uint8))
     marked = mask > (0 if holds_counts else top / 2)
     rows, columns = np.nonzero(marked)
-    padded = np.pad(marked, 1)
-    steps = ((0, 1), (2, 1), (1, 0), (1, 2))
-    enclosed = np.all([padded[rows + down, columns + across] for down, across in steps], axis=0)
-    if enclosed.sum() > len(rows) / 3:
+    if _beside(marked, rows, columns).all(axis=0).sum() > len(rows) / 3:
         raise InputError(f"{source}: this is a blurred map, not a mask of fixation points")
     return Recording(np.stack([columns, rows], axis=1).astype(np.float64))
 
 
-def near_frame(points: np.ndarray, size: Size) -> np.ndarray:
-    """Which points lie inside the frame or within one pixel of it. NaN does not."""
-    return np.asarray(((points >= -1) & (points <= size[::-1])).all(axis=1))
+def holds_masks(paths: Collection[Path]) -> bool:
+    """Whether these rasters mark single points. A density is also high beside its peaks."""
+    for path in sorted(paths)[:: 1 + len(paths) // 3]:
+        values = read_map(path)
+        rows, columns = np.nonzero(values > values.max() / 2)
+        is_sparse = 0 < len(rows) < values.size / 20 and values.mean() < values.max() / 20
+        if is_sparse and _beside(values, rows, columns).mean() < values.max() / 5:
+            return True
+    return False
 
 
-def _check_convention(gaze: list[tuple[np.ndarray, Size]], source: object) -> None:
-    """Refuse coordinates that are not (x, y) in pixels, which would score as nonsense."""
-    gaze = [(points[np.isfinite(points).all(axis=1)], size) for points, size in gaze]
-    total = sum(len(points) for points, _ in gaze)
-    if not total:
-        return
-    # Trackers that normalise also record a few points just off the screen.
-    unit = sum((abs(points) <= 1).all(axis=1).sum() for points, size in gaze if max(size) > 2)
-    if unit > 0.9 * total:
-        raise InputError(
-            f"{source}: the fixations lie between 0 and 1; they look like normalised "
-            "coordinates, so multiply x by the picture's width and y by its height"
-        )
-    outside = total - sum(near_frame(points, size).sum() for points, size in gaze)
-    outside_if_swapped = total - sum(near_frame(points, size[::-1]).sum() for points, size in gaze)
-    if outside > total / 2 or (outside > max(total / 50, 5) and outside_if_swapped < outside / 10):
-        raise InputError(
-            f"{source}: {outside} of {total} fixations lie outside their pictures; x and y may "
-            "be swapped (x is the column), or be in the screen's pixels and not the picture's"
-        )
+def sizes_of(pictures: Mapping[str, Path]) -> dict[str, Size]:
+    return {name: picture_size(path) for name, path in pictures.items()}
+
+
+def _boxes(screen: Screen, size: Size, recorded: Recording) -> np.ndarray:
+    return screen.box(size) if recorded.boxes is None or screen.shown else recorded.boxes
+
+
+def place_gaze(
+    gaze: Mapping[str, Recording],
+    sizes: Mapping[str, Size],
+    description: Description,
+    source: object,
+) -> dict[str, Recording]:
+    """Gaze in its pictures' pixels.
+
+    What the user or the table says of the frame is believed. Otherwise it must be the picture's.
+    """
+    if description.on_picture:
+        return dict(gaze)
+    if not description.screen and all(own.boxes is None for own in gaze.values()):
+        if sign := sign_of_another_frame([(own.points, sizes[n]) for n, own in gaze.items()]):
+            raise undeclared(source, *sign)
+        return dict(gaze)
+    screen, placed = description.screen or Screen(), {}
+    for name, own in gaze.items():
+        with np.errstate(divide="ignore", invalid="ignore"):  # A box may be blank or empty.
+            points = screen.to_picture(own.points, sizes[name], _boxes(screen, sizes[name], own))
+        placed[name] = Recording(points, own.subjects)
+    return placed
+
+
+def one_degree(
+    screen: Screen | None, sizes: Mapping[str, Size], gaze: Mapping[str, Recording]
+) -> float | None:
+    """A degree of visual angle in the pixels of the median picture, if the screen tells it."""
+    if not screen:
+        return None
+    found = (
+        screen.one_degree(sizes[name], _boxes(screen, sizes[name], gaze.get(name, NO_GAZE)))
+        for name in gaze or sizes
+    )
+    degrees = list(filter(None, found))
+    return round(float(np.median(degrees)), 2) if degrees else None
 
 
 def make_examples(
     pictures: Mapping[str, Path],
     gaze: Mapping[str, Recording],
     maps: Mapping[str, Path],
-    source: object,
+    sizes: Mapping[str, Size] | None = None,
 ) -> tuple[Example, ...]:
     """Examples sorted by name, their points moved onto the frame or dropped and counted."""
-    sizes = {name: picture_size(pictures[name]) for name in sorted(pictures)}
-    _check_convention([(gaze[name].points, sizes[name]) for name in sizes if name in gaze], source)
     examples = []
-    for name, size in sizes.items():
+    for name, size in sorted((sizes or sizes_of(pictures)).items()):
         recorded = gaze.get(name, NO_GAZE)
         kept = near_frame(recorded.points, size)
         points = recorded.points[kept].clip(0, (size[1] - 1, size[0] - 1)).astype(np.float32)

@@ -1,21 +1,31 @@
 """A folder in any layout, or the name of a public set, to a `Dataset`."""
 
-import math
-import tomllib
 from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
 
 from gazegan_jax.data import splits
 from gazegan_jax.data.dataset import Dataset
+from gazegan_jax.data.description import Description, checked_sigma, read_description
 from gazegan_jax.data.downloads import PUBLIC_SETS, locate
 from gazegan_jax.data.files import subfolders
-from gazegan_jax.data.layouts import cat2000, gazegan, mit, osie, plain, salicon, toronto
-from gazegan_jax.data.tables import read_text
+from gazegan_jax.data.fixations import one_degree
+from gazegan_jax.data.layouts import (
+    cat2000,
+    coco_freeview,
+    gazegan,
+    mit,
+    osie,
+    plain,
+    salicon,
+    toronto,
+)
 from gazegan_jax.errors import InputError
 from gazegan_jax.files.outputs import Outputs
 
-# SALICON's folders would also pass for the plain layout, so it is tried first.
-_LAYOUTS = (osie, mit, cat2000, toronto, salicon, gazegan, plain)
+# SALICON's and COCO-FreeView's folders would also pass for the plain layout, so they come first.
+_LAYOUTS = (osie, mit, cat2000, toronto, salicon, coco_freeview, gazegan, plain)
+_WITH_SCANPATHS = (osie, coco_freeview, plain)
 _WRAPPERS = ("data", "trainSet", "fixdens")
 _DEEPEST_WRAPPING = 3
 
@@ -24,31 +34,30 @@ class UnknownLayoutError(InputError):
     """The folder is no dataset at all, as opposed to one that cannot be read."""
 
 
-def _checked_sigma(sigma: object, source: object) -> float:
-    if isinstance(sigma, bool) or not isinstance(sigma, int | float) or not 0 < sigma < math.inf:
-        raise InputError(f"{source}: sigma must be a positive number of pixels, not {sigma!r}")
-    return float(sigma)
-
-
-def _with_settings(dataset: Dataset, folder: Path) -> Dataset:
-    """Apply the folder's `dataset.toml` and lists."""
-    path, sigma = folder / "dataset.toml", dataset.sigma
-    if path.is_file():
-        try:
-            settings = {key.lower(): value for key, value in tomllib.loads(read_text(path)).items()}
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(f"{path}: {error}") from error
-        if "sigma" in settings:
-            sigma = _checked_sigma(settings["sigma"], path)
-        elif settings:
-            raise InputError(f"{path}: it sets {min(settings)!r}, but only `sigma` is a setting")
+def _with_settings(dataset: Dataset, folder: Path, description: Description) -> Dataset:
+    """Apply the folder's sigma and lists."""
+    sigma = description.sigma or dataset.sigma
     return replace(dataset, root=folder, sigma=sigma, splits=splits.with_lists(dataset, folder))
 
 
-def _join(folder: Path, children: list[Path]) -> Dataset:
+def _read_as(layout: ModuleType, folder: Path, description: Description) -> Dataset:
+    if layout not in _WITH_SCANPATHS:
+        description.refuse_selection(folder)
+    dataset = layout.read(folder, description)
+    if layout is not plain or not dataset.sigma:  # A table may tell how large a picture was shown.
+        degree = one_degree(description.screen, {e.name: e.size for e in dataset.examples}, {})
+        dataset = replace(dataset, sigma=degree or dataset.sigma)
+    return _with_settings(
+        replace(dataset, layout=dataset.layout or layout.NAME), folder, description
+    )
+
+
+def _join(folder: Path, children: list[Path], outer: Description) -> Dataset:
     """One dataset from a folder of plain ones, which are its splits, its groups or its parts."""
     parts = {
-        gazegan.group_name(child.name) or child.name: _with_settings(plain.read(child), child)
+        gazegan.group_name(child.name) or child.name: _read_as(
+            plain, child, read_description(child, outer)
+        )
         for child in children
     }
     examples = [
@@ -79,21 +88,25 @@ def _join(folder: Path, children: list[Path]) -> Dataset:
         splits.assign((example.name for example in examples), split_of),
         grouped=grouped and not split_folders,
         joined=not grouped and not split_folders,
+        layout=f"{len(parts)} folders, the first {next(iter(parts.values())).layout}",
     )
 
 
-def _read(folder: Path, depth: int = 0) -> Dataset | None:
+def _read(folder: Path, outer: Description | None = None, depth: int = 0) -> Dataset | None:
     """The dataset here, or inside the folders that its archive wraps it in."""
-    for layout in _LAYOUTS:
+    description = read_description(folder, outer)
+    for layout in (plain,) * plain.names_tables(folder) + _LAYOUTS:
         if layout.recognises(folder):
-            return _with_settings(layout.read(folder), folder)
+            return _read_as(layout, folder, description)
     children = subfolders(folder)
     several = len(children) > 1 or any(gazegan.group_name(child.name) for child in children)
     if several and all(plain.recognises(child) for child in children):
-        return _with_settings(_join(folder, children), folder)
+        return _with_settings(_join(folder, children, description), folder, description)
     for child in children if depth < _DEEPEST_WRAPPING else []:
-        if (len(children) == 1 or child.name in _WRAPPERS) and (found := _read(child, depth + 1)):
-            return _with_settings(found, folder)
+        if (len(children) == 1 or child.name in _WRAPPERS) and (
+            found := _read(child, description, depth + 1)
+        ):
+            return _with_settings(found, folder, description)
     return None
 
 
@@ -105,7 +118,7 @@ def load_dataset(source: str | Path, sigma: float | None = None) -> Dataset:
         sigma: Blur of the target density in pixels, overruling the dataset's own.
     """
     if sigma is not None:
-        sigma = _checked_sigma(sigma, "--sigma")
+        sigma = checked_sigma(sigma, "--sigma")
     folder = locate(source)
     if folder.is_file():
         raise InputError(f"{source}: a dataset is a folder; unpack an archive first")
@@ -115,7 +128,8 @@ def load_dataset(source: str | Path, sigma: float | None = None) -> Dataset:
     if dataset is None:
         raise UnknownLayoutError(
             f"{folder}: not a known dataset layout; the plain one is images/ beside "
-            "fixations.csv (image,x,y), maps/ or both"
+            "fixations.csv (image,x,y), fixations/ or maps/, or beside tables that dataset.toml "
+            'names: [table] files = "exports/*.csv"'
         )
     maps = (example.map_path for example in dataset.examples if example.map_path)
     if predicted := next(filter(Outputs().is_prediction, maps), None):

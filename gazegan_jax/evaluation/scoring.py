@@ -1,9 +1,10 @@
 """A model's scores on a dataset."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -103,6 +104,7 @@ def evaluate(
     *,
     devices: int | None = None,
     exclude: Collection[str] = (),
+    order: Callable[[Example], Any] | None = None,
     progress: bool = False,
 ) -> Scores:
     """Score a model against recorded gaze, image by image at each picture's own size.
@@ -116,6 +118,7 @@ def evaluate(
         metrics: Names of metrics, or of the groups `default`, `thresholded` and `histogram`.
         exclude: Fingerprints to keep out of the default split, beside the model's own training
             set: those of the models that it will be compared with.
+        order: A sort key for the pictures, if the predictor is faster in some order.
     """
     dataset = dataset if isinstance(dataset, Dataset) else load_dataset(dataset)
     names, unavailable, model = expand(metrics), {}, None
@@ -131,7 +134,8 @@ def evaluate(
     trained_on = model.trained_on if model else frozenset()
     split, examples, skipped = choose_examples(dataset, split, trained_on.union(exclude))
     scorer = Scorer(dataset, examples, protocol=protocol, metrics=names, devices=devices)
-    share, tally = hosts.own_share(scorer.examples), tally_for(scorer, model)
+    share = hosts.own_share(sorted(scorer.examples, key=order) if order else scorer.examples)
+    tally = tally_for(scorer, model)
 
     def score(batch: list[Example]) -> Iterator[dict[str, float]]:
         heap.release_freed_memory()

@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from gazegan_jax.data.dataset import Dataset
+from gazegan_jax.data.description import Description
 from gazegan_jax.data.files import named_maps, named_pictures
 from gazegan_jax.data.fixations import from_mask, make_examples
 from gazegan_jax.data.matlab import read_variable
 
+NAME = "CAT2000"
 SIGMA = 40.0  # As in the MIT/Tuebingen benchmark's code.
 
 
@@ -14,7 +16,7 @@ def recognises(folder: Path) -> bool:
     return (folder / "Stimuli").is_dir() and (folder / "FIXATIONLOCS").is_dir()
 
 
-def read(folder: Path) -> Dataset:
+def read(folder: Path, description: Description) -> Dataset:
     found = named_pictures(folder / "Stimuli")
     pictures = {name: path for name, path in found.items() if "Output" not in name.split("/")}
     masks = {name: folder / "FIXATIONLOCS" / f"{name}.mat" for name in pictures}
@@ -23,5 +25,5 @@ def read(folder: Path) -> Dataset:
         for name, path in masks.items()
         if path.is_file()
     }
-    examples = make_examples(pictures, gaze, named_maps(folder / "FIXATIONMAPS"), folder)
+    examples = make_examples(pictures, gaze, named_maps(folder / "FIXATIONMAPS"))
     return Dataset(folder, examples, SIGMA, {})

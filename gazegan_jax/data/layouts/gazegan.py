@@ -4,10 +4,12 @@ import re
 from pathlib import Path
 
 from gazegan_jax.data.dataset import Dataset
+from gazegan_jax.data.description import Description
 from gazegan_jax.data.files import named_maps, named_pictures, subfolders
 from gazegan_jax.data.fixations import Recording, make_examples, read_mask_cell, read_masks
 from gazegan_jax.data.splits import assign, read_lists, with_prefix
 
+NAME = "GazeGAN"
 SIGMA = 57.0
 
 _KINDS = {
@@ -43,7 +45,7 @@ def recognises(folder: Path) -> bool:
     return bool(_groups(folder))
 
 
-def read(folder: Path) -> Dataset:
+def read(folder: Path, description: Description) -> Dataset:
     pictures: dict[str, Path] = {}
     gaze: dict[str, Recording] = {}
     maps: dict[str, Path] = {}
@@ -60,5 +62,5 @@ def read(folder: Path) -> Dataset:
         maps |= {f"{group}/{name}": path for name, path in named_maps(densities).items()}
         if (folder / stored_name).is_dir():
             listed |= with_prefix(group, read_lists(folder / stored_name, own))
-    examples = make_examples(pictures, gaze, maps, folder)
+    examples = make_examples(pictures, gaze, maps)
     return Dataset(folder, examples, SIGMA, assign(pictures, listed.get), grouped=True)

@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from gazegan_jax.data.dataset import Dataset
+from gazegan_jax.data.description import Description
 from gazegan_jax.data.files import named_maps, named_pictures
 from gazegan_jax.data.fixations import make_examples, read_masks
 from gazegan_jax.data.splits import assign, name_hash
 
+NAME = "MIT"
 SIGMA = 24.0  # As in the MIT/Tuebingen benchmark's code, though its README says 35.
 # In the order of their stems' hashes, the first 600 pictures train and the next 100 validate.
 # These are the 600th and 700th hashes, so that part of the set splits as the whole does.
@@ -25,11 +27,11 @@ def recognises(folder: Path) -> bool:
     return with_gaze or (folder / "BenchmarkIMAGES").is_dir()
 
 
-def read(folder: Path) -> Dataset:
+def read(folder: Path, description: Description) -> Dataset:
     if not (folder / "ALLSTIMULI").is_dir():
         pictures = named_pictures(folder / "BenchmarkIMAGES")
         pictures = {name: path for name, path in pictures.items() if "/" not in name}
-        examples = make_examples(pictures, {}, {}, folder)
+        examples = make_examples(pictures, {}, {})
         return Dataset(folder, examples, SIGMA, {"test": frozenset(pictures)})
     pictures, stored = named_pictures(folder / "ALLSTIMULI"), named_maps(folder / "ALLFIXATIONMAPS")
 
@@ -38,5 +40,5 @@ def read(folder: Path) -> Dataset:
         return {name: path for name, path in paths.items() if path}
 
     gaze = read_masks(ending_in("fixPts"), pictures)
-    examples = make_examples(pictures, gaze, ending_in("fixMap"), folder)
+    examples = make_examples(pictures, gaze, ending_in("fixMap"))
     return Dataset(folder, examples, SIGMA, assign(pictures, _split_of))

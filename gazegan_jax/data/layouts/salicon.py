@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from gazegan_jax.data.dataset import Dataset
+from gazegan_jax.data.description import Description
 from gazegan_jax.data.files import NameIndex, find_files, named_maps, named_pictures
 from gazegan_jax.data.fixations import Recording, from_one_based, make_examples
 from gazegan_jax.data.matlab import cells, read_variable
@@ -14,6 +15,7 @@ from gazegan_jax.data.splits import Splits, assign, name_hash
 from gazegan_jax.data.tables import read_text
 from gazegan_jax.errors import InputError
 
+NAME = "SALICON"
 SIGMA = 19.0
 
 
@@ -59,7 +61,7 @@ def _splits(names: Collection[str]) -> Splits:
     return assign(names, lambda name: split_of.get(name, "train"))
 
 
-def read(folder: Path) -> Dataset:
+def read(folder: Path, description: Description) -> Dataset:
     pictures = named_pictures(folder / "images")
     names = NameIndex(pictures)
     stored = {path.stem: path for path in named_maps(folder / "maps").values()}
@@ -74,4 +76,4 @@ def read(folder: Path) -> Dataset:
     pictures = {name: path for name, path in pictures.items() if name in gaze or name in maps}
     if not pictures:
         raise InputError(f"{folder}: the annotations name none of the pictures in images/")
-    return Dataset(folder, make_examples(pictures, gaze, maps, folder), SIGMA, _splits(pictures))
+    return Dataset(folder, make_examples(pictures, gaze, maps), SIGMA, _splits(pictures))
