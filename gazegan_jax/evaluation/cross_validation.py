@@ -188,6 +188,7 @@ class CrossValidation:
             load()  # A wrong name must not wait for the training to end.
         self.train(progress)
         options |= {"devices": self.config.devices, "progress": progress}
+        options["order"] = lambda example: self._fold_of[example.name]
         found = compare(dataset, candidates, references, split=_SCORED, **options)
         found = found.with_each(
             lambda s: replace(s, split=self._split, skipped=self._skipped | s.skipped)

@@ -7,7 +7,7 @@ from gazegan_jax.evaluation.comparison import Comparison
 from gazegan_jax.reports.score_tables import comparison_remarks, folder_tables, score_tables
 from gazegan_jax.reports.text_tables import Cell, Table
 
-_MOST_COLUMNS, _MOST_LINES = 5, 44  # What a page of `article` holds at this size.
+_MOST_COLUMNS, _MOST_LINES = 5, 48  # What a page of `article` holds at this size.
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}

@@ -34,9 +34,10 @@ def svg_uri(figure: Figure) -> str:
     return f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
-def _style(index: int) -> dict[str, Any]:
+def _style(index: int, level: bool = False) -> dict[str, Any]:
     marker = _MARKERS[(index + index // 10) % len(_MARKERS)]
-    return {"color": colormaps["tab10"](index % 10), "marker": marker, "ms": 4, "lw": 1}
+    line = {"ls": "dashed"} if level else {"marker": marker, "ms": 4}
+    return {"color": colormaps["tab10"](index % 10), "lw": 1, **line}
 
 
 def _tidy(axes: Axes) -> None:
@@ -54,14 +55,14 @@ def _draw(axes: Axes, places: Sequence[float], series: Series, spacing: float, l
     _tidy(axes)
 
 
-def _legend(figure: Figure, labels: Collection[str]) -> None:
-    """Above the plots, where it takes none of their width."""
+def _legend(figure: Figure, labels: Collection[str], levels: Collection[str] = ()) -> None:
+    """Above the plots and their titles, where it takes none of their width."""
     inches = 0.7 + 0.08 * max(map(len, labels))
     legend = figure.legend(
-        [Line2D([], [], **_style(index)) for index in range(len(labels))],
+        [Line2D([], [], **_style(index, label in levels)) for index, label in enumerate(labels)],
         list(labels),
         loc="lower center",
-        bbox_to_anchor=(0.5, figure.subplotpars.top + 0.01),
+        bbox_to_anchor=(0.5, figure.subplotpars.top + 0.25 / figure.get_figheight()),
         ncols=max(int(figure.get_figwidth() / inches), 1),
         frameon=False,
     )
@@ -104,24 +105,23 @@ def over_steps(panels: Mapping[str, Mapping[str, Mapping[Any, Estimate]]]) -> Fi
     columns = min(len(panels), 3)
     rows = -(-len(panels) // columns)
     figure = Figure((3.4 * columns, 2.6 * rows))
-    grid = figure.subplots(
-        rows, columns, squeeze=False, gridspec_kw={"hspace": 0.35, "wspace": 0.4}
-    )
+    grid = figure.subplots(rows, columns, squeeze=False, gridspec_kw={"hspace": 0.6, "wspace": 0.3})
     for axes, (label, series) in zip(grid.flat, panels.items(), strict=False):
         for index, points in enumerate(series.values()):
             colour = _style(index)["color"]
             if None in points:
-                axes.axhline(points[None].mean, color=colour, ls="dashed", lw=1)
+                axes.axhline(points[None].mean, **_style(index, level=True))
             elif steps := sorted(points):
                 mean, low, high = np.array([points[step] for step in steps], float).T
                 axes.plot(steps, mean, **_style(index))
                 axes.fill_between(steps, low, high, color=colour, alpha=0.15, lw=0)
-        axes.set(xlabel="step", ylabel=label)
+        axes.set(xlabel="step", title=label)
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
         _tidy(axes)
     for axes in grid.flat[len(panels) :]:
         axes.remove()
-    _legend(figure, series)
+    levels = {name for own in panels.values() for name, points in own.items() if None in points}
+    _legend(figure, series, levels)
     return figure
 
 

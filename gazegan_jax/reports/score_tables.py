@@ -64,12 +64,14 @@ def score_tables(comparison: Comparison) -> list[Table]:
         [*keys[label], *cells] for label, cells in _means(comparison, metrics).items()
     ]
     tables = [Table(caption, header, rows, len(names))]
+    tests = sum(len(own) for rows in comparison.differences.values() for own in rows.values())
+    correction = f", Holm-corrected for {tests} tests" if tests > 1 else ""
     for reference, differences in comparison.differences.items():
         rows = [
             [*keys[label], *(_difference_cell(own[m]) if m in own else "-" for m in metrics)]
             for label, own in differences.items()
         ]
-        caption = f"Paired difference from {reference} [95% interval], with Holm-corrected p"
+        caption = f"Paired difference from {reference} [95% interval], and p{correction}"
         tables += [Table(caption, header, rows, len(names))] if rows else []
     return tables
 

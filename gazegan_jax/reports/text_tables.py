@@ -2,6 +2,8 @@
 
 import csv
 import io
+import sys
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -56,7 +58,8 @@ class Table:
             blocks = [format_table([part.header, *part.rows]) for part in self.split(most)]
             if width is None or max(map(len, "\n".join(blocks).splitlines())) <= width:
                 break
-        return "\n".join(filter(None, [self.caption, "\n\n".join(blocks)]))
+        caption = textwrap.wrap(self.caption, width or sys.maxsize, break_on_hyphens=False)
+        return "\n".join([*caption, "\n\n".join(blocks)])
 
 
 def format_table(rows: Sequence[Sequence[str | Cell]]) -> str:

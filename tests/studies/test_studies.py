@@ -127,6 +127,14 @@ def test_seeds_are_pooled(script, asked, baseline):
     assert float(row["low"]) < min(own) and max(own) < float(row["high"])
 
 
+def test_acs_weights_are_compared_with_none_on_validation(script, asked):
+    rows = script("acs_weights")
+    assert [config.acs_weight for config in asked.values()] == [0, 0.1, 0.3, 1, 3, 10]
+    assert "of validation" in rows[0]["table"]
+    none, *_, last, _, _, _, _, gain = (float(r["value"]) for r in rows if r["column"] == "cc")
+    assert gain == pytest.approx(last - none, abs=1e-6) and gain
+
+
 def test_module_ablation(script, asked, baseline):
     labels = ["V1: plain U-Net", "V2: with refinement", "V3: with CSC", "V4: with two scales"]
     assert_arms(script("module_ablation"), baseline, dict(zip(labels, range(4), strict=True)))
