@@ -89,7 +89,9 @@ def _equal_work(name: str, forms: list[str]) -> dict[str, Work]:
     inputs = jax.device_put(({"params": encoder.params}, *encoder.prepare(pixels)[0][:3]))
     makers: dict[str, Callable[[], Work]] = {
         "eager": lambda: partial(_in_torch, peer, image),
-        "compiled": lambda: partial(_in_torch, torch.compile(peer, options={"freezing": True}), image),
+        "compiled": lambda: partial(
+            _in_torch, torch.compile(peer, options={"freezing": True}), image
+        ),
         "onnx": lambda: _in_onnx_runtime(peer, image),
     }
     works = {"jax": lambda: np.asarray(ours(*inputs))} | {form: makers[form]() for form in forms}

@@ -8,9 +8,11 @@ from pathlib import Path
 
 from gazegan_jax.errors import InputError
 
+HEIC_SUFFIXES = frozenset({".heic", ".heif", ".hif"})
 PICTURE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif"}
     | {".ppm", ".pgm", ".pbm"}
+    | HEIC_SUFFIXES
 )
 # Most exact first: where a map is stored twice, the first of these is read.
 MAP_SUFFIXES = (".npy", ".tif", ".tiff", ".png", ".pgm", ".bmp", ".webp", ".jpg", ".jpeg")

@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageSequence
 
-from gazegan_jax.data.files import PICTURE_SUFFIXES, find_files
+from gazegan_jax.data.files import HEIC_SUFFIXES, PICTURE_SUFFIXES, find_files
 from gazegan_jax.errors import InputError
 from gazegan_jax.ops.host_resize import resize_map
+from gazegan_jax.runtime.extras import require
 from gazegan_jax.shapes import Size
 
 MAX_PIXELS = 128_000_000
@@ -43,6 +44,8 @@ def _too_large(path: Path) -> InputError:
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
     """Open a picture, refusing a huge one before it is decoded."""
+    if Path(path).suffix.lower() in HEIC_SUFFIXES:
+        require("pillow_heif", f"{path}: HEIC").register_heif_opener()
     try:
         with Image.open(path) as image:
             if image.width * image.height > MAX_PIXELS:
@@ -54,9 +57,9 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise _too_large(path) from error
     except Image.UnidentifiedImageError as error:
         raise InputError(f"{path}: not a picture in a known format") from error
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
         cause = getattr(error, "strerror", None) or error
-        raise InputError(f"{path}: cannot be read ({cause})") from error
+        raise InputError(f"{path}: cannot be read ({str(cause).strip()})") from error
 
 
 def _orientation(image: Image.Image) -> int:
@@ -88,11 +91,14 @@ def to_pixels(stored: Image.Image) -> np.ndarray:
     image = _upright(stored)
     if image.mode.startswith(("I", "F")):  # Pillow would clip these to 255, not scale them.
         values = np.asarray(image, np.float32)
-        white = 65535 if image.mode != "F" else 1 if values.max() <= 1 else 255
+        # Modes F and I do not say what white is, so it is the least of the usual ones that fits.
+        whites = {"F": (1, 255), "I": (255, 65535)}.get(image.mode, (65535,))
+        white = whites[0] if values.max() <= whites[0] else whites[-1]
         image = Image.fromarray(np.rint(values * (255 / white)).clip(0, 255).astype(np.uint8))
     elif image.has_transparency_data:
         page = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(page, image.convert("RGBA"))
+        straight = image.convert("LA") if image.mode == "La" else image
+        image = Image.alpha_composite(page, straight.convert("RGBA"))
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
@@ -100,6 +106,13 @@ def read_picture(path: Path) -> np.ndarray:
     """`to_pixels` of a file."""
     with _opened(path) as stored:
         return to_pixels(stored)
+
+
+def picture_frames(path: Path) -> Iterator[tuple[np.ndarray, float]]:
+    """`to_pixels` of each frame of an animation, with the milliseconds that it asks for."""
+    with _opened(path) as stored:
+        for frame in ImageSequence.Iterator(stored):
+            yield to_pixels(frame), frame.info.get("duration", 0)
 
 
 def _read_array(path: Path) -> np.ndarray:

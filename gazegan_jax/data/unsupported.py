@@ -1,4 +1,4 @@
-"""Photographs and moving pictures that the product cannot read whole, so that it can name them."""
+"""Photographs and moving pictures that a command does not read whole, so that it can name them."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -7,13 +7,11 @@ from pathlib import Path
 from PIL import Image
 
 from gazegan_jax.data.files import find_files
+from gazegan_jax.data.video import VIDEO_SUFFIXES
 
 _PHOTOGRAPHS = frozenset(
-    {".heic", ".heif", ".hif", ".jxl", ".jp2", ".psd", ".exr", ".hdr", ".tga", ".svg"}
+    {".jxl", ".jp2", ".psd", ".exr", ".hdr", ".tga", ".svg"}
     | {".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2"}
-)
-_VIDEOS = frozenset(
-    {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".3gp", ".mts"}
 )
 # Not JPEG: the further frames of a camera's file are previews and depth maps.
 _MAY_HAVE_FRAMES = frozenset({".gif", ".png", ".webp", ".avif", ".tif", ".tiff"})
@@ -27,7 +25,7 @@ def unreadable_pictures(folder: Path) -> Iterator[str]:
 
 def videos(folder: Path) -> Iterator[str]:
     """A line on each video below a folder."""
-    for path in find_files(folder, _VIDEOS):
+    for path in find_files(folder, VIDEO_SUFFIXES):
         yield f"{path}: a video, which is left out; save its frames as pictures"
 
 

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from gazegan_jax.errors import InputError
-from gazegan_jax.evaluation.predictor import Predictor, Stimulus
+from gazegan_jax.evaluation.predictor import Predictor, ScreenfulPredictor, Stimulus
 from gazegan_jax.models.classical import (
     aim,
     aws,
@@ -59,7 +59,7 @@ def _program(model: ClassicalModel) -> Callable:
     return run if model.on_host else jax.jit(run, compiler_options=compiling.options())
 
 
-class ClassicalPredictor(Predictor):
+class ClassicalPredictor(ScreenfulPredictor):
     """Maps lie in [0, 1]. A picture in which nothing stands out gives a map of ones."""
 
     def __init__(self, name: str, model: ClassicalModel) -> None:
@@ -79,7 +79,7 @@ class ClassicalPredictor(Predictor):
         values = values if values.any() else np.ones_like(values)
         return resize_map(values.T if turned else values, (height, width))
 
-    def maps(self, stimuli: Iterable[Stimulus]) -> Iterator[np.ndarray]:
+    def whole_maps(self, stimuli: Iterable[Stimulus]) -> Iterator[np.ndarray]:
         return ordered_map(lambda stimulus: self._map(stimulus.pixels()), stimuli)
 
 

@@ -1,12 +1,15 @@
 """A trained model as pure functions, from a batch of prepared pictures to maps of its canvas."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
+import numpy as np
 
+from gazegan_jax.errors import InputError
 from gazegan_jax.formulas import to_distribution
 from gazegan_jax.models import network
 from gazegan_jax.models.layers import prepare_kernels
@@ -15,6 +18,10 @@ from gazegan_jax.ops import target
 from gazegan_jax.ops.blur import blur_map
 from gazegan_jax.ops.resize import resize
 from gazegan_jax.shapes import Array
+from gazegan_jax.training.weights import TrainedModel
+
+LEAST_SALIENCY = 1e-18
+"""Added to a map, it makes one of zeros uniform. A gradient needs its square to fit float32."""
 
 
 def _each_member(function: Callable[[Any], Any], stacked: Any) -> Any:
@@ -23,7 +30,7 @@ def _each_member(function: Callable[[Any], Any], stacked: Any) -> Any:
     if count > 1 and target.is_cpu():
         return jax.lax.map(function, stacked)
     results = [function(jax.tree.map(lambda x, i=i: x[i], stacked)) for i in range(count)]
-    return jax.tree.map(lambda *x: jax.numpy.stack(x), *results)
+    return jax.tree.map(lambda *x: jnp.stack(x), *results)
 
 
 @dataclass(frozen=True)
@@ -55,3 +62,45 @@ class Forward:
             saliency = jax.vmap(lambda one: blur_map(one, self.blur))(saliency)
         rescaled = self.blur or len(maps) > 1
         return saliency / saliency.max((1, 2), keepdims=True) if rescaled else saliency
+
+    def unrounded(self) -> "Forward":
+        """With float32 features. In float16, the gradient of a density would round to 0."""
+        return replace(self, preprocessing=replace(self.preprocessing, feature_dtype=np.float32))
+
+    def densities(
+        self, encoder_params: Any, lowered: Any, prior: Array | None, images: Array
+    ) -> Array:
+        """The steps of a prediction, all in JAX. `lowered` is for a batch of 1."""
+        if images.ndim < 3 or images.shape[-1] != 3 or 0 in images.shape[-3:]:
+            raise InputError(f"images are (batch, H, W, 3), not {images.shape}")
+        if not jnp.issubdtype(images.dtype, jnp.floating):
+            raise InputError(f"images are floats in [0, 1], not {images.dtype}; divide by 255")
+        model, size = self.unrounded(), (images.shape[-3], images.shape[-2])
+
+        def density(image: Array) -> Array:
+            prepared = model.preprocessing.prepare(255 * image.astype(jnp.float32))
+            batch = jax.tree.map(lambda x: jnp.asarray(x)[None], prepared)
+            (saliency,) = model.maps(encoder_params, lowered, batch)
+            saliency = model.preprocessing.canvas.restore(saliency, size)
+            if prior is not None:
+                saliency *= jax.image.resize(prior, size, "linear")
+            saliency -= jnp.where(saliency.min() < 0, saliency.min(), 0)  # As `to_density`.
+            return to_distribution(saliency + LEAST_SALIENCY)
+
+        return jax.vmap(density)(images.reshape(-1, *size, 3)).reshape(images.shape[:-1])
+
+
+def assemble(
+    weights: TrainedModel, generator: nn.Module | None = None, center_bias: bool = True
+) -> tuple[Forward, Any]:
+    """The model, and its `members`.
+
+    Args:
+        generator: The module that was given to `train`, if it was the user's own.
+        center_bias: Whether a model with a density applies the centre bias that it learned.
+    """
+    config = weights.config_with(generator)
+    preprocessing = config.preprocessing(weights.encoder)
+    model = Forward(config.module(weights.sets, center_bias), preprocessing, weights.blur)
+    weights.check_against(network.variable_shapes(model.generator, preprocessing.input_shapes(1)))
+    return model, jax.tree.map(lambda *x: np.stack(x), weights.params, *weights.others)

@@ -2,8 +2,8 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator
+from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -14,12 +14,11 @@ import numpy as np
 from flax.traverse_util import flatten_dict
 
 from gazegan_jax.data.batches import stack
-from gazegan_jax.errors import InputError
-from gazegan_jax.evaluation.forward import Forward
-from gazegan_jax.evaluation.predictor import Predictor, Stimulus
-from gazegan_jax.models.network import variable_shapes
+from gazegan_jax.evaluation.forward import assemble
+from gazegan_jax.evaluation.predictor import SEPARATE_BIAS, ScreenfulPredictor, Stimulus
 from gazegan_jax.ops import target
 from gazegan_jax.ops.compiling import compile_on
+from gazegan_jax.ops.host_resize import enlarge_map
 from gazegan_jax.runtime.replicas import Replicas
 from gazegan_jax.runtime.threads import ordered_map
 from gazegan_jax.shapes import Size
@@ -35,12 +34,19 @@ def _hash(weights: TrainedModel) -> str:
     return f"{checksum(arrays):08x}-{weights.blur:g}"
 
 
-class NeuralPredictor(Predictor):
+def _bias_hash(center_bias: bool | np.ndarray) -> str:
+    if isinstance(center_bias, bool):
+        return "" if center_bias else "-no-center-bias"
+    return f"-center-bias-{checksum({str(center_bias.shape): center_bias}):08x}"
+
+
+class NeuralPredictor(ScreenfulPredictor):
     """A CPU takes one picture at a time. An accelerator takes batches, if there are enough.
 
     Args:
         generator: The module that was given to `train`, if it was the user's own.
-        center_bias: Whether a model with a density applies the centre bias that it learned.
+        center_bias: Whether a model with a density applies the centre bias that it learned; or
+            float32 weights to apply in its place, stretched over the picture.
     """
 
     def __init__(
@@ -48,29 +54,27 @@ class NeuralPredictor(Predictor):
         weights: TrainedModel,
         devices: int | None = None,
         generator: nn.Module | None = None,
-        center_bias: bool = True,
+        center_bias: bool | np.ndarray = True,
     ) -> None:
         self.name, self.trained_on = weights.source, weights.trained_on
         self.validated_on, self.step = weights.validated_on, weights.step
-        self.weights_hash = _hash(weights) + ("" if center_bias else "-no-center-bias")
         self.has_density = weights.config.output == "density"
-        if not (center_bias or self.has_density):
-            raise InputError(f"{self.name}: only a model with a density has a separate centre bias")
-        config = weights.config_with(generator)
-        self._preprocessing = preprocessing = config.preprocessing(weights.encoder)
-        self._model = Forward(config.module(weights.sets, center_bias), preprocessing, weights.blur)
+        if center_bias is not True:
+            self.require_density(SEPARATE_BIAS)
+        self._prior = None if isinstance(center_bias, bool) else center_bias
+        self.weights_hash = _hash(weights) + _bias_hash(center_bias)
+        self._model, members = assemble(weights, generator, center_bias is True)
+        self._preprocessing = preprocessing = self._model.preprocessing
         self._replicas = replicas = Replicas(devices, alone=True)
-        weights.check_against(variable_shapes(self._model.generator, preprocessing.input_shapes(1)))
-        stacked = jax.tree.map(lambda *x: np.stack(x), weights.params, *weights.others)
-        self._members, self._encoder_params = replicas.replicate((stacked, preprocessing.params))
+        self._members, self._encoder_params = replicas.replicate((members, preprocessing.params))
         self._batch = target.batch_a_device()
-        self._programs: dict[int, Callable[[Any], jax.Array]] = {}
+        self._programs: dict[int, partial[jax.Array]] = {}
         self._compiling = threading.Lock()
         if self._batch == 1:  # This is then the only program, and has its own copy of the kernels.
             self._program(1)
             del self._members
 
-    def _program(self, batch: int) -> Callable[[Any], jax.Array]:
+    def _program(self, batch: int) -> partial[jax.Array]:
         """The model for `batch` pictures a device, compiled on first use."""
         with self._compiling:
             if batch not in self._programs:
@@ -84,6 +88,18 @@ class NeuralPredictor(Predictor):
                 compiled = compile_on(replicas, model.maps, *variables, shapes)
                 self._programs[batch] = partial(compiled, *variables)
             return self._programs[batch]
+
+    @cached_property
+    def density(self) -> jax.tree_util.Partial:
+        """A pure function from (batch, H, W, 3) floats in [0, 1] to (batch, H, W) densities.
+
+        It works under `jit`, `vmap` and `grad`, and sees each image whole. It is also a tree of its
+        weights: pass it to a jitted function as an argument, and they are not compiled in.
+        """
+        variables = Replicas.first(self._program(1).args)
+        with jax.ensure_compile_time_eval():  # The first use may be under a user's `jit`.
+            variables = jax.device_put((*variables, self._prior))
+        return jax.tree_util.Partial(jax.jit(self._model.densities), *variables)
 
     def prepare(self, pixels: np.ndarray) -> Any:
         """The host's share of the work on one picture."""
@@ -117,9 +133,13 @@ class NeuralPredictor(Predictor):
                 maps, sizes = running.popleft()
                 yield from zip(chain.from_iterable(np.asarray(maps)), sizes, strict=False)
 
-    def maps(self, stimuli: Iterable[Stimulus]) -> Iterator[np.ndarray]:
+    def whole_maps(self, stimuli: Iterable[Stimulus]) -> Iterator[np.ndarray]:
         restore = self._preprocessing.canvas.restore
         return ordered_map(lambda pair: restore(*pair), self._canvas_maps(stimuli))
+
+    def maps(self, stimuli: Iterable[Stimulus]) -> Iterator[np.ndarray]:
+        maps, prior = super().maps(stimuli), self._prior
+        return maps if prior is None else (x * enlarge_map(prior, x.shape) for x in maps)
 
 
 def load_predictor(
@@ -127,11 +147,12 @@ def load_predictor(
     checkpoint: str | int = "best",
     devices: int | None = None,
     generator: nn.Module | None = None,
+    center_bias: bool | np.ndarray = True,
 ) -> NeuralPredictor:
     """`generator` is used only if the weights are those of a user's module."""
     weights = load_weights(source, checkpoint)
     needed = generator and (weights.user_generator or not weights.fit_their_config())
-    return NeuralPredictor(weights, devices, generator if needed else None)
+    return NeuralPredictor(weights, devices, generator if needed else None, center_bias)
 
 
 def checkpoint_steps(run: Path) -> list[int]:

@@ -1,32 +1,31 @@
-"""Pictures on disk to maps on disk. Reading and writing overlap with the model."""
+"""Pictures and videos on disk to maps on disk. Reading and writing overlap with the model."""
 
 import os
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
-from itertools import chain, count
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 from tqdm import tqdm
 
-from gazegan_jax.data import unsupported
-from gazegan_jax.data.contents import dataset_files, stimuli_among
-from gazegan_jax.data.downloads import locate
-from gazegan_jax.data.files import name_below
-from gazegan_jax.data.overlays import overlay, to_grey
-from gazegan_jax.data.pictures import find_pictures, picture_size, read_picture, write_png
+from gazegan_jax.data.contents import dataset_files
+from gazegan_jax.data.pictures import picture_size, read_picture
+from gazegan_jax.data.regions import regions_of
+from gazegan_jax.data.sources import Sources, find_sources
+from gazegan_jax.data.video import Frame, read_frames
 from gazegan_jax.errors import InputError
+from gazegan_jax.evaluation.map_files import ENDINGS, Contents, MapFiles, write_moving, write_still
 from gazegan_jax.evaluation.predictor import Predictor, Stimulus, to_density
 from gazegan_jax.files.outputs import Origin, Outputs
-from gazegan_jax.files.storage import check_folder, real_path
+from gazegan_jax.files.storage import WriteError, check_folder, real_path
 from gazegan_jax.runtime import hosts
 from gazegan_jax.runtime.threads import in_batches, ordered_map
 from gazegan_jax.shapes import Size
 
-FORMATS = ("png", "npy")
-_OVERLAY = "overlay.jpg"
 _COMMAND = "predict"
 _LONGEST_NAME = 255
 
@@ -36,8 +35,9 @@ class Predicted:
     """What was done, and what was not.
 
     Attributes:
+        written: The map of each picture or video.
         failures: A line on each picture that has no map.
-        notes: A line on whatever else was left out, such as videos.
+        notes: A line on whatever else was left out.
         step: The training step of the model's checkpoint, if it has one.
     """
 
@@ -47,100 +47,134 @@ class Predicted:
     step: int | None = None
 
 
-def _pictures_in(folder: Path, is_public_set: bool, result: Predicted) -> list[Path]:
-    is_prediction = Outputs().is_prediction
-    pictures = [path for path in find_pictures(folder) if not is_prediction(path)]
-    stimuli = stimuli_among(pictures, folder, others=not is_public_set)
-    if others := len(pictures) - len(stimuli):
-        result.notes.append(f"{folder}: left out {others} pictures that are not its stimuli")
-    unreadable, videos = unsupported.unreadable_pictures(folder), unsupported.videos(folder)
-    if not stimuli:
-        raise InputError(next(chain(unreadable, videos), f"{folder}: no pictures found"))
-    result.failures += unreadable
-    result.notes += videos
-    return stimuli
+class _Job(NamedTuple):
+    """One picture or video. `targets` are its files, in the order of `wanted.endings()`."""
+
+    path: Path
+    name: str
+    wanted: MapFiles
+    targets: list[Path]
 
 
-def _gather(inputs: Iterable[str | Path], result: Predicted) -> dict[Path, str]:
-    """Each picture, once, with its name below the folder in which it was found."""
-    names: dict[Path, str] = {}
-    for given in inputs:
-        source = locate(given)
-        if source.is_file():
-            found = {source: source.stem}
-        elif source.is_dir():
-            pictures = _pictures_in(source, source != Path(given).expanduser(), result)
-            found = {path: name_below(source, path) for path in pictures}
+def _jobs(sources: Sources, out: Path, wanted: MapFiles, regions: Path | None = None) -> list[_Job]:
+    """A job for each source, unless the names of its files would be too long."""
+    jobs, boxes = [], regions_of(sources.names, regions, sources.notes) if regions else {}
+    for path, name in sources.names.items():
+        own = replace(wanted, regions=boxes.get(path, ()))
+        targets = [out / f"{name}.{ending}" for ending in own.endings(path in sources.moving)]
+        if max(len(os.fsencode(target.name)) for target in targets) > _LONGEST_NAME:
+            sources.failures.append(f"{path}: its map's name would be too long; rename it")
         else:
-            raise InputError(f"{source}: no such file or folder")
-        for path, name in found.items():
-            names.setdefault(real_path(path.parent) / path.name, name)
-    result.notes += unsupported.animations(names)
-    return names
+            jobs.append(_Job(path, name, own, targets))
+    return jobs
 
 
-def _distinct(names: dict[Path, str]) -> dict[Path, str]:
-    """Names that differ even where case does not count, by adding folders, then extensions."""
-    rivals: dict[str, list[Path]] = {}
-    for path in sorted(names):
-        rivals.setdefault(names[path].casefold(), []).append(path)
-    distinct = {paths[0]: names[paths[0]] for paths in rivals.values() if len(paths) == 1}
-    taken = {name.casefold() for name in distinct.values()}
-    for paths in (paths for paths in rivals.values() if len(paths) > 1):
-        shared = Path(os.path.commonpath([path.parent for path in paths]))
-        one_folder = all(path.parent == shared for path in paths)
-        longer = {path: names[path] if one_folder else name_below(shared, path) for path in paths}
-        uses = Counter(name.casefold() for name in longer.values())
-        for path, name in longer.items():
-            name += path.suffix if uses[name.casefold()] > 1 else ""
-            numbered = (f"{name}-{number}" if number > 1 else name for number in count(1))
-            distinct[path] = next(n for n in numbered if n.casefold() not in taken)
-            taken.add(distinct[path].casefold())
-    return {path: distinct[path] for path in names}
-
-
-def _write(path: Path, saliency: np.ndarray, pixels: np.ndarray, kind: str) -> None:
-    if kind == "npy":
-        np.save(path, saliency)
-    elif kind == "png":
-        write_png(path, to_grey(saliency))
-    else:
-        Image.fromarray(overlay(pixels, saliency)).save(path, "JPEG", quality=90)
-
-
-def _size(path: Path) -> Size:
+def _size(job: _Job) -> Size:
     try:
-        return picture_size(path)
+        return picture_size(job.path)
     except InputError:  # Decoding it will name the cause.
         return 0, 0
 
 
-def _decoded(path: Path) -> np.ndarray | InputError:
+def _decoded(job: _Job) -> np.ndarray | InputError:
     try:
-        return read_picture(path)
+        pixels = read_picture(job.path)
+        for region in job.wanted.regions:
+            region.check_inside(pixels.shape[:2], job.path)
+        return pixels
     except InputError as error:
         return error
 
 
-def _targets(
-    names: dict[Path, str], out: Path, kinds: tuple[str, ...], result: Predicted
-) -> dict[Path, list[Path]]:
-    """The files to write for each picture, unless their names would be too long."""
-    targets = {}
-    for path, name in names.items():
-        files = [out / f"{name}.{kind}" for kind in kinds]
-        if max(len(os.fsencode(file.name)) for file in files) > _LONGEST_NAME:
-            result.failures.append(f"{path}: its map's name would be too long; rename it")
+class _Writer:
+    """Runs jobs with one model, once it is known that they destroy nothing."""
+
+    def __init__(self, model: Predictor, out: Path, outputs: Outputs, sources: Sources) -> None:
+        self._model, self._out, self._outputs, self._sources = model, out, outputs, sources
+        self._origins: dict[Path, Origin] = {}
+        self._rivals: dict[Path, list[Path]] = {}
+
+    def check(self, jobs: list[_Job], overwrite: bool) -> None:
+        outputs, home = self._outputs, real_path(self._out)
+        maker = self._model.weights_hash or self._model.name
+        for job in jobs:
+            # A relative path stays true when pictures and maps move together.
+            origin = Origin(_COMMAND, os.path.relpath(job.path, home), maker)
+            namesakes = (self._out / f"{job.name}.{ending}" for ending in ENDINGS)
+            rivals = [
+                p for p in namesakes if outputs.is_prediction(p) and outputs.origin(p) != origin
+            ]
+            if rivals and not overwrite:
+                raise InputError(
+                    f"{rivals[0]}: is the map of another model or picture; choose another --out, "
+                    "or pass --overwrite to replace it"
+                )
+            self._origins[job.path], self._rivals[job.path] = origin, rivals
+        outputs.check({target: self._origins[job.path] for job in jobs for target in job.targets})
+
+    @contextmanager
+    def _writing(self, job: _Job) -> Iterator[dict[str, Path]]:
+        """Yield a scratch path for each of the job's contents."""
+        with ExitStack() as stack:
+            scratches = (self._outputs.writing(p, self._origins[job.path]) for p in job.targets)
+            yield dict(zip(job.wanted.endings(), map(stack.enter_context, scratches), strict=True))
+            # Left in another format, the old map could be scored in place of the new one.
+            for rival in set(self._rivals[job.path]).difference(job.targets):
+                if real_path(rival) not in self._sources.names:
+                    rival.unlink()
+
+    def _save(self, task: tuple[np.ndarray, _Job, np.ndarray]) -> Path:
+        saliency, job, pixels = task
+        contents = job.wanted.contents(pixels, to_density(saliency, job.path))
+        with self._writing(job) as scratches:
+            for ending, scratch in scratches.items():
+                write_still(scratch, ending, contents[ending], job.name)
+        return job.targets[0]
+
+    def pictures(self, jobs: list[_Job]) -> Iterator[Path]:
+        waiting: deque[tuple[_Job, np.ndarray]] = deque()
+
+        def stimuli() -> Iterator[Stimulus]:
+            for job, pixels in zip(jobs, ordered_map(_decoded, jobs), strict=True):
+                if isinstance(pixels, InputError):
+                    self._sources.failures.append(str(pixels))
+                else:
+                    waiting.append((job, pixels))
+                    yield Stimulus(job.name, pixels)
+
+        maps = self._model.maps(stimuli())
+        return ordered_map(self._save, ((saliency, *waiting.popleft()) for saliency in maps))
+
+    def _frames(self, job: _Job) -> Iterator[tuple[Frame, Contents]]:
+        waiting: deque[Frame] = deque()
+
+        def stimuli() -> Iterator[Stimulus]:
+            for frame in read_frames(job.path):
+                for region in job.wanted.regions:
+                    region.check_inside(frame.pixels.shape[:2], job.path)
+                waiting.append(frame)
+                yield Stimulus(job.name, frame.pixels)
+
+        def render(task: tuple[np.ndarray, Frame]) -> tuple[Frame, Contents]:
+            saliency, frame = task
+            return frame, job.wanted.contents(frame.pixels, to_density(saliency, job.path))
+
+        maps = self._model.maps(stimuli())
+        return ordered_map(render, ((saliency, waiting.popleft()) for saliency in maps))
+
+    def video(self, job: _Job, progress: bool) -> Iterator[Path]:
+        frames = tqdm(
+            self._frames(job), job.name, unit=" frames", disable=not progress, leave=False, delay=1
+        )
+        try:
+            with self._writing(job) as scratches:
+                write_moving(scratches, frames, job.name)
+        except WriteError:
+            raise
+        except InputError as error:
+            self._sources.failures.append(str(error))
         else:
-            targets[path] = files
-    return targets
-
-
-def _rival_maps(outputs: Outputs, out: Path, name: str, origin: Origin) -> Iterator[Path]:
-    """Maps of this name in any format that another model made, or of another picture."""
-    for path in (out / f"{name}.{kind}" for kind in (*FORMATS, _OVERLAY)):
-        if outputs.is_prediction(path) and outputs.origin(path) != origin:
-            yield path
+            yield job.targets[0]
 
 
 def predict_files(
@@ -150,72 +184,43 @@ def predict_files(
     format: str = "png",
     *,
     overlays: bool = False,
+    regions: str | Path | None = None,
+    peaks: int = 0,
+    also_read: Iterable[Path] = (),
     overwrite: bool = False,
     progress: bool = False,
 ) -> Predicted:
-    """Write a map for every picture. One that cannot be read does not stop the rest.
+    """Write a map for every picture and video. One that cannot be read does not stop the rest.
 
     Args:
         model: Or a function that loads it, to be called once the paths have been checked.
-        inputs: Pictures, folders of them, or names of public sets.
-        format: `png` for viewing, or `npy` for a float32 density that sums to 1.
+        inputs: Pictures, videos, folders of them, or names of public sets.
+        format: `png` for viewing, `npy` for a float32 density that sums to 1, or `log-density`.
         overlays: Also write `<stem>.overlay.jpg`, a heat map over the picture.
+        regions: A table of named boxes. Their shares of attention go to `<stem>.regions.csv`.
+        peaks: How many of the likeliest points to write to `<stem>.peaks.csv`.
+        also_read: Further inputs, such as a centre bias, which must not be written over.
         overwrite: Replace files other than this model's earlier maps of the same pictures.
     """
-    if format not in FORMATS:
-        raise InputError(f"the format is png or npy, not {format!r}")
-    out, result = check_folder(out), Predicted()
-    names = _distinct(_gather([inputs] if isinstance(inputs, str | Path) else inputs, result))
-    kinds = (format, _OVERLAY) if overlays else (format,)
-    targets = _targets(names, out, kinds, result)
-    files = {file: path for path in targets for file in targets[path]}
-    outputs = Outputs(overwrite, [*names, *dataset_files(p.parent for p in (*names, *files))])
+    wanted, out = MapFiles(format, overlays, peaks), check_folder(out)
+    sources = find_sources([inputs] if isinstance(inputs, str | Path) else inputs)
+    tables = [] if regions is None else [Path(regions)]
+    jobs = _jobs(sources, out, wanted, *tables)
+    files = [target for job in jobs for target in job.targets]
+    datasets = dataset_files(path.parent for path in (*sources.names, *files))
+    outputs = Outputs(overwrite, [*sources.names, *tables, *also_read, *datasets])
     for file in files:
         outputs.check_place(file)
 
     predictor = model if isinstance(model, Predictor) else model()
-    result.step = predictor.step
-    maker, home = predictor.weights_hash or predictor.name, real_path(out)
-    # A relative path stays true when pictures and maps move together.
-    origins = {path: Origin(_COMMAND, os.path.relpath(path, home), maker) for path in targets}
-    rivals = {path: list(_rival_maps(outputs, out, names[path], origins[path])) for path in targets}
-    if not overwrite and (rival := next(chain(*rivals.values()), None)):
-        raise InputError(
-            f"{rival}: is the map of another model or picture; choose another --out, or pass "
-            "--overwrite to replace it"
-        )
-    outputs.check({file: origins[path] for file, path in files.items()})
+    if format == "log-density":
+        predictor.require_density()
+    writer = _Writer(predictor, out, outputs, sources)
+    writer.check(jobs, overwrite)
     hosts.gather(None)  # No process may write while another is still checking.
-    share = hosts.own_share(list(targets))
-    waiting: deque[tuple[Path, np.ndarray]] = deque()
-
-    def stimuli(batch: list[Path]) -> Iterator[Stimulus]:
-        for path, pixels in zip(batch, ordered_map(_decoded, batch), strict=True):
-            if isinstance(pixels, InputError):
-                result.failures.append(str(pixels))
-            else:
-                waiting.append((path, pixels))
-                yield Stimulus(names[path], pixels)
-
-    def save(task: tuple[np.ndarray, Path, np.ndarray]) -> Path:
-        saliency, path, pixels = task
-        density = to_density(saliency, path)
-        # Left in another format, the old map could be scored in place of the new one.
-        for rival in set(rivals[path]).difference(targets[path]):
-            if real_path(rival) not in names:
-                rival.unlink()
-        for kind, target in zip(kinds, targets[path], strict=True):
-            with outputs.writing(target, origins[path]) as scratch:
-                _write(scratch, density, pixels, kind)
-        return targets[path][0]
-
-    def predict(batch: list[Path]) -> Iterator[Path]:
-        maps = predictor.maps(stimuli(batch))
-        return ordered_map(save, ((saliency, *waiting.popleft()) for saliency in maps))
-
-    saved = chain.from_iterable(map(predict, in_batches(share, _size)))
-    hidden = not progress
-    result.written += tqdm(
-        saved, total=len(share), unit="picture", disable=hidden, leave=False, delay=1
-    )
-    return result
+    share = hosts.own_share(jobs)
+    stills = in_batches((job for job in share if job.path not in sources.moving), _size)
+    videos = (writer.video(job, progress) for job in share if job.path in sources.moving)
+    saved = chain.from_iterable(chain(map(writer.pictures, stills), videos))
+    bar = tqdm(saved, total=len(share), unit="file", disable=not progress, leave=False, delay=1)
+    return Predicted(list(bar), sources.failures, sources.notes, predictor.step)

@@ -1,17 +1,26 @@
 """The one interface that runs, shipped weights, classical models and folders of maps meet."""
 
+import os
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from gazegan_jax.data.dataset import Dataset
-from gazegan_jax.data.pictures import picture_size, read_picture, to_pixels
+from gazegan_jax.data.held_pictures import as_pixels
+from gazegan_jax.data.pictures import picture_size, read_picture
+from gazegan_jax.data.video import is_video, read_frames
 from gazegan_jax.errors import InputError
+from gazegan_jax.ops.screenfuls import Screenful, Screenfuls
 from gazegan_jax.shapes import Size
+
+SEPARATE_BIAS = "a separate centre bias"
 
 
 @dataclass(frozen=True)
@@ -39,12 +48,24 @@ def to_density(saliency: np.ndarray, name: object) -> np.ndarray:
     return (shifted / float(shifted.sum(dtype=np.float64))).astype(np.float32, copy=False)
 
 
-def _checked_pixels(pixels: np.ndarray) -> np.ndarray:
-    if pixels.ndim == 2:
-        pixels = np.stack([pixels] * 3, axis=-1)
-    if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
-        raise InputError(f"a picture is (H, W, 3) uint8, not {pixels.shape} {pixels.dtype}")
-    return pixels
+def to_log_density(density: np.ndarray) -> np.ndarray:
+    """Natural logarithms, kept finite where a probability has been rounded to 0."""
+    return np.log(np.maximum(density, np.finfo(np.float32).tiny))
+
+
+def _is_one_picture(given: Any) -> bool:
+    if hasattr(given, "__array__"):
+        return np.ndim(given) != 4
+    return isinstance(given, str | bytes) or not isinstance(given, Iterable)
+
+
+def _stimulus(picture: Any) -> Stimulus:
+    if not isinstance(picture, str | os.PathLike):
+        return Stimulus("picture", as_pixels(picture))
+    path = Path(picture)
+    if is_video(path):
+        raise InputError(f"{path}: a video; `predict_video` gives a density for each frame")
+    return Stimulus(path.stem, path)
 
 
 class Predictor(ABC):
@@ -75,12 +96,76 @@ class Predictor(ABC):
         """The predictor to score on a dataset. Only baselines depend on it."""
         return self
 
-    def predict(self, picture: str | Path | Image.Image | np.ndarray) -> np.ndarray:
-        """The density of one picture: float32, at its size, summing to 1."""
-        if isinstance(picture, str | Path):
-            stimulus = Stimulus(Path(picture).stem, Path(picture))
-        else:
-            pixels = to_pixels(picture) if isinstance(picture, Image.Image) else np.asarray(picture)
-            stimulus = Stimulus("picture", _checked_pixels(pixels))
-        (saliency,) = self.maps([stimulus])
-        return to_density(saliency, stimulus.name)
+    def _densities(self, pictures: Iterable[Any]) -> Iterator[np.ndarray]:
+        return (to_density(saliency, self.name) for saliency in self.maps(map(_stimulus, pictures)))
+
+    def predict(self, pictures: Any) -> Any:
+        """The density of a picture: float32, at its size, summing to 1.
+
+        A picture is a path, a PIL image, or a NumPy or JAX array with its channels last; floats
+        lie in [0, 1]. A list of pictures gives a list, and a (batch, H, W, C) array an array.
+        """
+        if _is_one_picture(pictures):
+            stimulus = _stimulus(pictures)
+            (saliency,) = self.maps([stimulus])
+            return to_density(saliency, stimulus.name)
+        if not hasattr(pictures, "__array__"):
+            return list(self._densities(pictures))
+        batch = np.asarray(pictures)
+        densities = np.empty(batch.shape[:3], np.float32)
+        for index, density in enumerate(self._densities(batch)):
+            densities[index] = density
+        return densities
+
+    def predict_video(self, path: str | Path) -> Iterator[np.ndarray]:
+        """The density of each frame of a video or an animated picture, as it is read."""
+        return self._densities(frame.pixels for frame in read_frames(Path(path)))
+
+    def require_density(self, wanted: str = "a log density") -> None:
+        if not self.has_density:
+            from gazegan_jax.training.weights import SHIPPED  # It imports Flax, which is slow.
+
+            raise InputError(
+                f"{self.name} has no density; only a model with one has {wanted}: "
+                f"{', '.join(SHIPPED)}, and any that was trained with --output density"
+            )
+
+    def log_density(self, pictures: Any) -> Any:
+        """The natural logarithm of the probability that a fixation falls on each pixel.
+
+        It takes what `predict` takes. Only a model that `has_density` has one.
+        """
+        self.require_density()
+        densities = self.predict(pictures)
+        is_list = isinstance(densities, list)
+        return list(map(to_log_density, densities)) if is_list else to_log_density(densities)
+
+
+class ScreenfulPredictor(Predictor):
+    """A model that looks at pixels. It sees a tall or wide picture a screenful at a time."""
+
+    screenful: Screenful = "auto"
+
+    @abstractmethod
+    def whole_maps(self, stimuli: Iterable[Stimulus]) -> Iterator[np.ndarray]:
+        """As `maps`, but each picture is seen at once, whatever its shape."""
+
+    def maps(self, stimuli: Iterable[Stimulus]) -> Iterator[np.ndarray]:
+        waiting: deque[tuple[str, Screenfuls]] = deque()
+
+        def views() -> Iterator[Stimulus]:
+            for stimulus in stimuli:
+                screenfuls = Screenfuls.of(stimulus.size(), self.screenful)
+                waiting.append((stimulus.name, screenfuls))
+                if screenfuls.is_whole:
+                    yield stimulus
+                else:
+                    yield from map(
+                        partial(Stimulus, stimulus.name), screenfuls.cut(stimulus.pixels())
+                    )
+
+        maps = self.whole_maps(views())
+        for first in maps:
+            name, screenfuls = waiting.popleft()
+            densities = map(partial(to_density, name=name), chain([first], maps))
+            yield first if screenfuls.is_whole else screenfuls.join(densities)

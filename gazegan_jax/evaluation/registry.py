@@ -9,7 +9,8 @@ from typing import Any
 
 from gazegan_jax.errors import InputError
 from gazegan_jax.evaluation.center_bias import CenterBias
-from gazegan_jax.evaluation.predictor import Predictor
+from gazegan_jax.evaluation.predictor import SEPARATE_BIAS, Predictor, ScreenfulPredictor
+from gazegan_jax.ops.screenfuls import Screenful, check_screenful
 from gazegan_jax.runtime import heap
 
 DEFAULT_MODEL = "dino"
@@ -42,22 +43,9 @@ def _holds_weights(path: Path) -> bool:
     return path.suffix == ".safetensors" or (path / "checkpoints").is_dir()
 
 
-@heap.collecting_once()
-def load_model(
-    name_or_path: str | Path = DEFAULT_MODEL,
-    devices: int | None = None,
-    checkpoint: str | int | None = None,
-    *,
-    generator: Any = None,
+def _find(
+    name_or_path: str | Path, checkpoint: str | int | None, **neural_options: Any
 ) -> Predictor:
-    """A model by its name in `list_models`, a run folder or a `.safetensors` file.
-
-    Args:
-        devices: How many devices a neural model spreads over; by default, all.
-        checkpoint: For a run folder: `best` (the default), `latest` or a step.
-        generator: Your own module, for a run or file that was trained with it.
-    """
-    heap.open_gaps()
     name, path = str(name_or_path).lower().replace("centre", "center"), Path(name_or_path)
     if checkpoint is not None:
         if not path.is_dir():
@@ -71,15 +59,51 @@ def load_model(
         if name == CenterBias.name:
             return CenterBias()
         if name in _family("neural").SHIPPED:
-            return _family("neural").load_predictor(name, devices=devices)
+            return _family("neural").load_predictor(name, **neural_options)
         if name in _family("classical_predictor").MODELS:
             return _family("classical_predictor").load_predictor(name)
         if not path.exists():
             names = ", ".join(model["name"] for model in list_models())
             raise InputError(f"{name_or_path}: not a run folder, nor one of the models {names}")
     return _family("neural").load_predictor(
-        path, "best" if checkpoint is None else checkpoint, devices, generator
+        path, "best" if checkpoint is None else checkpoint, **neural_options
     )
+
+
+def _center_bias(given: Any) -> Any:
+    given = {"on": True, "off": False}.get(given, given) if isinstance(given, str) else given
+    return given if isinstance(given, bool) else _family("priors").read_prior(given)
+
+
+@heap.collecting_once()
+def load_model(
+    name_or_path: str | Path = DEFAULT_MODEL,
+    devices: int | None = None,
+    checkpoint: str | int | None = None,
+    *,
+    generator: Any = None,
+    center_bias: Any = True,
+    screenful: Screenful = "auto",
+) -> Predictor:
+    """A model by its name in `list_models`, a run folder or a `.safetensors` file.
+
+    Args:
+        devices: How many devices a neural model spreads over; by default, all.
+        checkpoint: For a run folder: `best` (the default), `latest` or a step.
+        generator: Your own module, for a run or file that was trained with it.
+        center_bias: For a model with a density: False leaves out the one that it learned. A map,
+            its logarithms, a file of either, or a dataset's gaze takes that one's place.
+        screenful: The length in pixels of the pieces in which a tall or wide picture is seen, or
+            `whole`.
+    """
+    heap.open_gaps()
+    screenful, bias = check_screenful(screenful), _center_bias(center_bias)
+    model = _find(name_or_path, checkpoint, devices=devices, generator=generator, center_bias=bias)
+    if bias is not True:
+        model.require_density(SEPARATE_BIAS)
+    if isinstance(model, ScreenfulPredictor):
+        model.screenful = screenful
+    return model
 
 
 def load_checkpoints(

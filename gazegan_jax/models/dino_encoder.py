@@ -13,8 +13,10 @@ from safetensors.numpy import load_file
 from gazegan_jax.errors import InputError
 from gazegan_jax.models.backbones import dinov2
 from gazegan_jax.models.backbones.published import hash_arrays, locate
-from gazegan_jax.ops.host_resize import resize_picture
-from gazegan_jax.ops.resize import resize_matrix
+from gazegan_jax.ops import onnx_graph
+from gazegan_jax.ops.onnx_from_jax import translate
+from gazegan_jax.ops.onnx_graph import Graph, Value
+from gazegan_jax.ops.resize import resize_matrix, resize_pixels
 from gazegan_jax.shapes import Array, Size
 
 DEFAULT_ENCODER = "facebook/dinov2-small"
@@ -36,8 +38,13 @@ def _grid_for(size: Size, tokens: int) -> Size:
     return rows, tokens // rows
 
 
-def _padded(rows: np.ndarray, length: int) -> np.ndarray:
-    return np.pad(rows, [(0, length - len(rows)), (0, 0)])
+def _padded(rows: Any, length: int) -> Any:
+    return rows.__array_namespace__().pad(rows, [(0, length - len(rows)), (0, 0)])
+
+
+def _to_patches(pixels: Any) -> Any:
+    with jax.numpy_rank_promotion("allow"):
+        return dinov2.to_patches(pixels)
 
 
 def _make_geometry(table: np.ndarray, seen: Size, grid: Size) -> tuple[np.ndarray, ...]:
@@ -45,6 +52,45 @@ def _make_geometry(table: np.ndarray, seen: Size, grid: Size) -> tuple[np.ndarra
     regrid = np.kron(resize_matrix(seen[0], grid[0]), resize_matrix(seen[1], grid[1]))
     positions = _padded(dinov2.positions_for(table, seen), tokens)
     return positions, np.array(seen[0] * seen[1], np.int32), _padded(regrid.T, tokens).T.copy()
+
+
+def _grid_in_onnx(graph: Graph, pixels: Value, tokens: int) -> tuple[Value, Value]:
+    """`_grid_for`, as two vectors of one number."""
+    height, width = (graph.cast(graph.Shape(pixels, start=n, end=n + 1), float) for n in (0, 1))
+    ideal = graph.Sqrt(graph.Div(graph.Mul(graph.cast(tokens, float), height), width))
+    rows = graph.Clip(graph.cast(graph.Round(ideal), np.int64), 2, tokens // 2)
+    return rows, graph.Div(tokens, rows)
+
+
+def _tokens_in_onnx(graph: Graph, pixels: Value, table: np.ndarray, grid: Size) -> Tokens:
+    """One scale of `DinoEncoder.prepare`."""
+    tokens, patch = grid[0] * grid[1], dinov2.PATCH
+    rows, columns = _grid_in_onnx(graph, pixels, tokens)
+    seen, used = graph.join(rows, columns), graph.Mul(rows, columns)
+
+    def padded(values: Value) -> Value:
+        margins = graph.join([0, 0], graph.Sub(tokens, used), [0])
+        return graph.Pad(graph.Reshape(values, graph.join(used, [-1])), margins)
+
+    # Stood in one column, the patches are a picture of a fixed size.
+    resized = onnx_graph.resize_picture(graph, pixels, graph.Mul(seen, patch))
+    blocks = graph.Reshape(resized, graph.join(rows, [patch], columns, [patch * 3]))
+    column = jax.ShapeDtypeStruct((tokens * patch, patch, 3), np.float32)
+    stood = graph.Reshape(padded(graph.Transpose(blocks, perm=[0, 2, 1, 3])), column.shape)
+    patches = translate(graph, _to_patches, column, stood)
+
+    planes = np.moveaxis(table, -1, 0)[None]
+    positions = graph.Resize(planes, None, None, graph.join(planes.shape[:2], seen), mode="cubic")
+    down = onnx_graph.resize_matrix(graph, rows, grid[0])
+    across = onnx_graph.resize_matrix(graph, columns, grid[1])
+    regrid = graph.Mul(graph.Unsqueeze(down, [1, 3]), graph.Unsqueeze(across, [0, 2]))
+    fields: tuple[Value, ...] = (
+        patches,
+        padded(graph.Transpose(positions, perm=[0, 2, 3, 1])),
+        graph.cast(graph.Squeeze(used), np.int32),
+        graph.Transpose(padded(graph.Transpose(regrid, perm=[2, 3, 0, 1]))),
+    )
+    return Tokens(*fields)
 
 
 class DinoEncoder:
@@ -86,18 +132,22 @@ class DinoEncoder:
             )
         return self
 
-    def prepare(self, pixels: np.ndarray) -> tuple[Tokens, ...]:
-        """The host's share of the work, for an (H, W, 3) uint8 picture."""
+    def prepare(self, pixels: Any) -> tuple[Tokens, ...]:
         scales = []
         for grid in self.grids:
             seen = _grid_for(pixels.shape[:2], grid[0] * grid[1])
-            resized = resize_picture(pixels, (seen[0] * dinov2.PATCH, seen[1] * dinov2.PATCH))
-            patches = _padded(dinov2.to_patches(resized), grid[0] * grid[1])
+            resized = resize_pixels(pixels, (seen[0] * dinov2.PATCH, seen[1] * dinov2.PATCH))
+            patches = _padded(_to_patches(resized), grid[0] * grid[1])
             scales.append(Tokens(patches, *self._geometry(seen, grid)))
         return tuple(scales)
 
-    def encode(self, params: Any, scales: tuple[Tokens, ...]) -> tuple[Array, ...]:
-        """(rows, columns, channels) features at each scale, rounded as they are when cached.
+    def prepare_in_onnx(self, graph: Graph, pixels: Value) -> tuple[Tokens, ...]:
+        return tuple(_tokens_in_onnx(graph, pixels, self._positions, grid) for grid in self.grids)
+
+    def encode(
+        self, params: Any, scales: tuple[Tokens, ...], dtype: Any = jnp.float16
+    ) -> tuple[Array, ...]:
+        """(rows, columns, channels) features at each scale, by default rounded as when cached.
 
         The tokens may have a batch axis in front.
         """
@@ -105,7 +155,7 @@ class DinoEncoder:
         for (*tokens, regrid), grid in zip(scales, self.grids, strict=True):
             with jax.default_matmul_precision("highest" if self.dtype == "float32" else "default"):
                 features = jnp.matmul(regrid, network.apply({"params": params}, *tokens))  # type: ignore[arg-type]
-            encoded.append(features.reshape(*regrid.shape[:-2], *grid, -1).astype(jnp.float16))
+            encoded.append(features.reshape(*regrid.shape[:-2], *grid, -1).astype(dtype))
         return tuple(encoded)
 
 

@@ -24,6 +24,7 @@ class FrozenBackbone:
 
     def __init__(self, backbone: Backbone, canvas: Canvas) -> None:
         self._backbone, self.prepare = backbone, canvas.place_picture
+        self.prepare_in_onnx = canvas.place_in_onnx
         self.params, self.fingerprint = backbone.published(), backbone.fingerprint()
         # The module's `repr` lists its taps, strides and precision.
         layout = np.frombuffer(repr((backbone.clone(source=""), canvas)).encode(), np.uint8)
@@ -32,9 +33,9 @@ class FrozenBackbone:
     def has_fingerprint(self, recorded: str) -> bool:
         return recorded == self.fingerprint
 
-    def encode(self, params: Any, prepared: Any) -> tuple[Array, ...]:
+    def encode(self, params: Any, prepared: Any, dtype: Any = jnp.float16) -> tuple[Array, ...]:
         features: Any = self._backbone.apply(params, scale_image(prepared))
-        return tuple(x.astype(jnp.float16) for x in features)
+        return tuple(x.astype(dtype) for x in features)
 
 
 class Stack(nn.Module):

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from gazegan_jax.ops.canvas import Canvas
+from gazegan_jax.ops.onnx_graph import Graph, Value
 from gazegan_jax.shapes import Array
 
 
@@ -30,32 +31,46 @@ class Encoder(Protocol):
     def has_fingerprint(self, recorded: str) -> bool:
         """Whether these are the weights that a run or a weights file recorded."""
 
-    def prepare(self, pixels: np.ndarray) -> Any:
-        """The host's share of the work, for an (H, W, 3) uint8 picture."""
+    def prepare(self, pixels: Any) -> Any:
+        """Arrays of fixed shapes from (H, W, 3) pixels: NumPy's uint8, or JAX's floats to 255."""
 
-    def encode(self, params: Any, prepared: Any) -> tuple[Array, ...]:
-        """(batch, rows, columns, channels) float16 features, from a stack of prepared pictures."""
+    def prepare_in_onnx(self, graph: Graph, pixels: Value) -> Any:
+        """`prepare`, for a size that is known only when the graph runs."""
+
+    def encode(self, params: Any, prepared: Any, dtype: Any = np.float16) -> tuple[Array, ...]:
+        """(batch, rows, columns, channels) features, from a stack of prepared pictures."""
 
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """A module takes pictures on its canvas or, if it has an encoder, their features."""
+    """A module takes pictures on its canvas or, if it has an encoder, their features.
+
+    Attributes:
+        feature_dtype: What features are rounded to. Training reads them from a cache as float16.
+    """
 
     canvas: Canvas
     encoder: Encoder | None
+    feature_dtype: Any = np.float16
 
     @property
     def params(self) -> Any:
         return self.encoder.params if self.encoder else {}
 
-    def prepare(self, pixels: np.ndarray) -> Any:
-        """The host's share of the work on one picture."""
+    def prepare(self, pixels: Any) -> Any:
+        """The work that depends on a picture's size. For NumPy's pixels, the host does it."""
         return (self.encoder.prepare if self.encoder else self.canvas.place_picture)(pixels)
+
+    def prepare_in_onnx(self, graph: Graph, pixels: Value) -> Any:
+        prepare = self.encoder.prepare_in_onnx if self.encoder else self.canvas.place_in_onnx
+        return prepare(graph, pixels)
 
     def finish(self, params: Any, prepared: Any) -> Any:
         """The device's share, on a stack of prepared pictures."""
-        inputs = self.encoder.encode(params, prepared) if self.encoder else scale_image(prepared)
-        return jax.tree.map(lambda x: x.astype(np.float32), inputs)
+        if not self.encoder:
+            return scale_image(prepared).astype(np.float32)
+        features = self.encoder.encode(params, prepared, self.feature_dtype)
+        return jax.tree.map(lambda x: x.astype(np.float32), features)
 
     def prepared_shapes(self, batch: int) -> Any:
         blank = self.prepare(np.zeros((*self.canvas.size, 3), np.uint8))

@@ -1,10 +1,18 @@
-"""Placing pictures of any size on a model's fixed canvas, on the host, and maps back off it."""
+"""Placing pictures of any size on a model's fixed canvas, and maps back off it.
+
+NumPy arrays are handled on the host, where a new size costs no compilation, and JAX arrays by JAX.
+"""
 
 from dataclasses import dataclass
+from typing import Any
 
+import jax
 import numpy as np
 
-from gazegan_jax.ops.host_resize import resize_map, resize_picture, scaled_size
+from gazegan_jax.ops import onnx_graph
+from gazegan_jax.ops.host_resize import enlarge_map, scaled_size
+from gazegan_jax.ops.onnx_graph import Graph, Value
+from gazegan_jax.ops.resize import resize_pixels
 from gazegan_jax.shapes import Size
 
 
@@ -27,15 +35,15 @@ class Canvas:
         top, left = (self.size[0] - height) // 2, (self.size[1] - width) // 2
         return slice(top, top + height), slice(left, left + width)
 
-    def pad(self, content: np.ndarray, picture: Size) -> np.ndarray:
+    def pad(self, content: Any, picture: Size) -> Any:
         """A picture or map of the size `content(picture)`, on the canvas."""
-        canvas = np.zeros(self.size + content.shape[2:], content.dtype)
-        canvas[self.box(picture)] = content
-        return canvas
+        spans = zip(self.box(picture), self.size, strict=True)
+        margins = [(span.start, side - span.stop) for span, side in spans]
+        return content.__array_namespace__().pad(content, margins + [(0, 0)] * (content.ndim - 2))
 
-    def place_picture(self, pixels: np.ndarray) -> np.ndarray:
+    def place_picture(self, pixels: Any) -> Any:
         picture = pixels.shape[0], pixels.shape[1]
-        return self.pad(resize_picture(pixels, self.content(picture)), picture)
+        return self.pad(resize_pixels(pixels, self.content(picture)), picture)
 
     def scale(self, picture: Size) -> np.ndarray:
         """The (x, y) factors from a picture's pixels to the canvas's."""
@@ -48,6 +56,31 @@ class Canvas:
         moved = (points + 0.5) * self.scale(picture) - 0.5 + corner
         return moved.clip(corner, last).astype(np.float32)
 
-    def restore(self, saliency: np.ndarray, picture: Size) -> np.ndarray:
+    def restore(self, saliency: Any, picture: Size) -> Any:
         """A map of the canvas at the picture's own size, without the padding."""
-        return resize_map(np.ascontiguousarray(saliency[self.box(picture)]), picture)
+        content = saliency[self.box(picture)]
+        if isinstance(content, np.ndarray):
+            return enlarge_map(content, picture)
+        return jax.image.resize(content, picture, "linear")
+
+    def _onnx_box(self, graph: Graph, picture: Value) -> tuple[Value, Value]:
+        """The size of the content, and its first row and column."""
+        content: Value = self.size
+        if not self.stretch:
+            sides, canvas = (graph.cast(size, np.float64) for size in (picture, self.size))
+            scaled = graph.Round(graph.Mul(sides, graph.ReduceMin(graph.Div(canvas, sides))))
+            content = graph.Max(graph.cast(scaled, np.int64), 1)
+        return content, graph.Div(graph.Sub(self.size, content), 2)
+
+    def place_in_onnx(self, graph: Graph, pixels: Value) -> Value:
+        """`place_picture`, for a size that is known only when the graph runs."""
+        content, before = self._onnx_box(graph, graph.Shape(pixels, end=2))
+        margins = graph.join(before, [0], graph.Sub(graph.Sub(self.size, content), before), [0])
+        resized = onnx_graph.resize_picture(graph, pixels, content)
+        return graph.cast(graph.Pad(resized, margins), np.uint8)
+
+    def restore_in_onnx(self, graph: Graph, saliency: Value, picture: Value) -> Value:
+        """`restore`, likewise."""
+        content, before = self._onnx_box(graph, picture)
+        cropped = graph.Slice(saliency, before, graph.Add(before, content))
+        return onnx_graph.resize_map(graph, cropped, picture)

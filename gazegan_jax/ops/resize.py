@@ -1,11 +1,13 @@
 """Resizing as one matrix product an axis. Pixel centres are at half-integers."""
 
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
+from gazegan_jax.ops.host_resize import resize_picture
 from gazegan_jax.shapes import Array, Float, Size
 
 Method = Literal["bilinear", "cubic"]
@@ -62,3 +64,14 @@ def resize(
     return apply_separable(
         maps, resize_matrix(height, size[0], method), resize_matrix(width, size[1], method)
     )
+
+
+def resize_pixels(pixels: Any, size: Size) -> Any:
+    """`resize_picture` of NumPy's uint8; the same, unrounded, of JAX's floats up to 255."""
+    if isinstance(pixels, np.ndarray):
+        return resize_picture(pixels, size)
+    for step in ((len(pixels), size[1]), size):  # Pillow clips after each axis.
+        pixels = jax.image.resize(pixels, (*step, 3), "cubic")
+        # `clip` would halve the gradient of what is exactly black or white.
+        pixels = jnp.where(pixels < 0, 0, jnp.where(pixels > 255, 255, pixels))
+    return pixels

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -18,6 +19,13 @@ def ordered_map(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int = WORKERS
 ) -> Iterator[Result]:
     """`map` on threads. Unlike an executor's, it runs only a few items ahead of its reader."""
+    items = iter(items)
+    first = list(islice(items, 2))
+    if len(first) < 2:  # Nothing could overlap, and a new thread's memory is slow at first.
+        yield from map(function, first)
+        return
+    items = chain(iter(first), items)
+    del first  # Or those two would be held to the end.
     pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(workers)
     try:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from gazegan_jax import InputError, load_model
+from gazegan_jax import load_model
 from gazegan_jax.cli import main
 from gazegan_jax.files.outputs import LEDGER
 
@@ -81,13 +81,6 @@ def test_earlier_maps_are_not_taken_for_pictures(out):
     assert len(written("in")) == 3
 
 
-def test_an_array_must_be_a_picture():
-    model = load_model("center-bias")
-    assert model.predict(np.zeros((4, 6), np.uint8)).shape == (4, 6)
-    with pytest.raises(InputError, match="uint8"):
-        model.predict(np.zeros((3, 4, 6)))
-
-
 @pytest.mark.parametrize(
     ("name", "stimulus", "others"),
     [
@@ -115,13 +108,15 @@ def test_only_a_datasets_stimuli_are_mapped(name, stimulus, others, monkeypatch,
 def test_whatever_is_not_done_is_named(command, capsys):
     put("in/still.gif")
     frames = [Image.new("L", (12, 8), level) for level in (0, 99, 255)]
-    frames[0].save("in/moving.gif", save_all=True, append_images=frames[1:])
-    for name in ("photo.HEIC", "clip.mov", "notes.txt"):
+    frames[0].save("in/pages.tif", save_all=True, append_images=frames[1:])
+    for name in ("photo.DNG", "clip.mov", "notes.txt"):
         Path("in", name).write_bytes(b"\0\0\0\x18ftyp")
     assert main([command[0], "in", "--out", "out", *command[1:]]) == 1
-    clip, moving, photo = sorted(capsys.readouterr().err.splitlines(), key=lambda s: Path(s).name)
-    assert "clip.mov: a video" in clip and "photo.HEIC: HEIC files are not read" in photo
-    assert "moving.gif: only the first of its 3 frames" in moving
+    clip, pages, photo = sorted(
+        capsys.readouterr().err.splitlines(), key=lambda s: s.split("in/")[-1]
+    )
+    assert "clip.mov: " in clip and "photo.DNG: DNG files are not read" in photo
+    assert "pages.tif: only the first of its 3 frames" in pages
     assert len(list(Path("out").rglob("*.png"))) == 2
 
 

@@ -1,4 +1,5 @@
 import struct
+import sys
 import zlib
 
 import numpy as np
@@ -101,3 +102,19 @@ def test_a_pil_image_gives_the_map_of_its_file(tmp_path, kind):
     modes = {"palette": "P", "rotated": "RGB", "transparent": "RGBA"}
     image.convert(modes[kind]).save(path, exif=exif)
     np.testing.assert_array_equal(Redness().predict(Image.open(path)), Redness().predict(path))
+
+
+def test_a_rotated_heic_photograph_is_read_upright(tmp_path, monkeypatch):
+    pytest.importorskip("pillow_heif").register_heif_opener()
+    path, exif = tmp_path / "IMG_1.HEIC", Image.Exif()
+    exif[0x0112] = 6
+    stored = np.kron(COLOUR[:2, :3], np.ones((32, 32, 1), np.uint8))
+    Image.fromarray(stored).save(path, "HEIF", exif=exif.tobytes(), quality=90, chroma=444)
+    assert find_pictures(tmp_path) == [path] and picture_size(path) == (96, 64)
+    assert abs(np.int16(read_picture(path)) - np.rot90(stored, -1)).mean() < 2
+    path.write_bytes(path.read_bytes()[:-40])
+    with pytest.raises(InputError, match=r"IMG_1.HEIC: cannot be read [^\n]*$"):
+        read_picture(path)
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(InputError, match=r"IMG_1.HEIC: .*gazegan-jax\[heic\]"):
+        read_picture(path)
