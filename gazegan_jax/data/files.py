@@ -15,7 +15,7 @@ PICTURE_SUFFIXES = frozenset(
     | HEIC_SUFFIXES
 )
 # Most exact first: where a map is stored twice, the first of these is read.
-MAP_SUFFIXES = (".npy", ".tif", ".tiff", ".png", ".pgm", ".bmp", ".webp", ".jpg", ".jpeg")
+MAP_SUFFIXES = (".npy", ".mat", ".tif", ".tiff", ".png", ".pgm", ".bmp", ".webp", ".jpg", ".jpeg")
 
 
 def _is_litter(name: str) -> bool:

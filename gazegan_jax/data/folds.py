@@ -10,7 +10,7 @@ from gazegan_jax.data.splits import Examples, name_hash
 from gazegan_jax.errors import InputError
 
 
-def _same_pictures(dataset: Dataset, examples: Sequence[Example]) -> list[list[Example]]:
+def same_pictures(dataset: Dataset, examples: Sequence[Example]) -> list[list[Example]]:
     """The examples in groups that show one picture. A copy of a copy joins the group too."""
     from scipy.cluster.hierarchy import DisjointSet  # Slow to import.
 
@@ -38,7 +38,7 @@ def make_folds(dataset: Dataset, examples: Sequence[Example], count: int) -> lis
     """
     if count < 2:
         raise InputError(f"cross-validation needs at least 2 folds, not {count}")
-    groups = _same_pictures(dataset, examples)
+    groups = same_pictures(dataset, examples)
     if len(groups) < count:
         raise InputError(
             f"{dataset.root}: {count} folds need {count} different pictures, not {len(groups)}"

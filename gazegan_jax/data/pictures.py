@@ -10,6 +10,8 @@ import numpy as np
 from PIL import ExifTags, Image, ImageSequence
 
 from gazegan_jax.data.files import HEIC_SUFFIXES, PICTURE_SUFFIXES, find_files
+from gazegan_jax.data.log_densities import from_logarithms
+from gazegan_jax.data.matlab import read_matrix
 from gazegan_jax.errors import InputError
 from gazegan_jax.ops.host_resize import resize_map
 from gazegan_jax.runtime.extras import require
@@ -115,13 +117,19 @@ def picture_frames(path: Path) -> Iterator[tuple[np.ndarray, float]]:
             yield to_pixels(frame), frame.info.get("duration", 0)
 
 
-def _read_array(path: Path) -> np.ndarray:
+def _load_array(path: Path) -> object:
+    if path.suffix.lower() == ".mat":
+        return read_matrix(path, MAX_PIXELS)
     try:
-        values = np.load(path, mmap_mode="r", allow_pickle=False)
+        return np.load(path, mmap_mode="r", allow_pickle=False)
     except (ValueError, EOFError) as error:
         raise InputError(f"{path}: not a whole .npy file of numbers") from error
+
+
+def _read_array(path: Path) -> np.ndarray:
+    values = _load_array(path)
     if not isinstance(values, np.ndarray) or values.dtype.kind not in "biuf":
-        raise InputError(f"{path}: not a .npy file of real numbers")
+        raise InputError(f"{path}: not a {path.suffix} file of real numbers")
     if values.size > MAX_PIXELS:
         raise _too_large(path)
     plane = values if values.ndim == 2 else values.squeeze()
@@ -142,13 +150,26 @@ def _read_grey(path: Path) -> np.ndarray:
         return np.asarray(colour.convert("L"))
 
 
-def read_map(path: Path) -> np.ndarray:
-    """A stored map, a `.npy` array or a grey picture, as finite (H, W) float32."""
-    stored = _read_array(path) if Path(path).suffix.lower() == ".npy" else _read_grey(path)
+def read_stored_map(path: Path) -> tuple[np.ndarray, bool]:
+    """`read_map`, and whether the file held a log density."""
+    is_array = Path(path).suffix.lower() in (".npy", ".mat")
+    stored = _read_array(Path(path)) if is_array else _read_grey(path)
     values = np.array(stored, np.float32, order="C")
-    if stored.dtype.kind == "f" and not np.isfinite(values).all():
+    if stored.dtype.kind != "f":
+        return values, False
+    if (density := from_logarithms(values)) is not None:
+        return density, True
+    if not np.isfinite(values).all():
         raise InputError(f"{path}: the map holds NaN or infinite values")
-    return values
+    return values, False
+
+
+def read_map(path: Path) -> np.ndarray:
+    """A `.npy` or `.mat` array or a grey picture, as finite (H, W) float32.
+
+    A log density is read as the density.
+    """
+    return read_stored_map(path)[0]
 
 
 def read_map_at(path: Path, size: Size) -> np.ndarray:

@@ -20,6 +20,7 @@ class Scores:
         step: The training step of the checkpoint, for a model that has one.
         as_density: Whether its maps were scored as fixation densities, each metric on the map
             that the MIT/Tuebingen benchmark derives for it.
+        calibration: If any, its number of `folds` and their median `blur` and `power`.
     """
 
     model: str
@@ -33,6 +34,7 @@ class Scores:
     dropped_fixations: int = 0
     step: int | None = None
     as_density: bool = False
+    calibration: dict[str, float] | None = None
 
     @cached_property
     def mean(self) -> dict[str, float]:
@@ -53,6 +55,7 @@ class Scores:
             "step": self.step,
             "protocol": self.protocol,
             "as_density": self.as_density,
+            "calibration": self.calibration,
             "sigma": self.sigma,
             "split": self.split,
             "mean": self.mean,

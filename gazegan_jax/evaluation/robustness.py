@@ -144,6 +144,9 @@ class _Runner:
                 with self._timing("scoring"):
                     pairs = zip(batch, tallies[label].score(maps, batch), strict=True)
                     scores = {example.name: score for example, score in pairs}
+                    zeros = tallies[label].zeros
+                    if found := {name: zeros[name] for name in scores if name in zeros}:
+                        journal.add(f"{keys[label]} zeros", found)
                     if tallies[label].provisional:
                         waiting.setdefault(label, {}).update(scores)
                     else:
@@ -152,6 +155,8 @@ class _Runner:
         with self._timing("scoring"):
             for label, scores in waiting.items():
                 journal.add(keys[label], tallies[label].revised(scores))
+        for label, key in keys.items():
+            tallies[label].zeros = journal.scores(f"{key} zeros")
         return {label: dict(sorted(journal.scores(key).items())) for label, key in keys.items()}
 
     def sample(self, condition: Condition, name: str) -> Sample:

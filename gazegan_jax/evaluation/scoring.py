@@ -102,6 +102,7 @@ def evaluate(
     protocol: str = "tuebingen",
     metrics: str | Iterable[str] | None = None,
     *,
+    calibrate: bool = False,
     devices: int | None = None,
     exclude: Collection[str] = (),
     order: Callable[[Example], Any] | None = None,
@@ -116,6 +117,7 @@ def evaluate(
         predictor: Or whatever `load_model` takes, or `inter-observer` for the human ceiling.
         split: As `choose_examples` takes it.
         metrics: Names of metrics, or of the groups `default`, `thresholded` and `histogram`.
+        calibrate: First fit the model's blur, nonlinearity and centre bias, each image's on others.
         exclude: Fingerprints to keep out of the default split, beside the model's own training
             set: those of the models that it will be compared with.
         order: A sort key for the pictures, if the predictor is faster in some order.
@@ -134,6 +136,12 @@ def evaluate(
     trained_on = model.trained_on if model else frozenset()
     split, examples, skipped = choose_examples(dataset, split, trained_on.union(exclude))
     scorer = Scorer(dataset, examples, protocol=protocol, metrics=names, devices=devices)
+    calibration, fitting = None, []
+    if model and calibrate:
+        from gazegan_jax.evaluation.calibration import cross_calibrated  # SciPy is slow to import.
+
+        model = cross_calibrated(model, dataset, scorer.examples)
+        calibration, fitting = model.summary(), [model.note()]
     share = hosts.own_share(sorted(scorer.examples, key=order) if order else scorer.examples)
     tally = tally_for(scorer, model)
 
@@ -161,8 +169,9 @@ def evaluate(
         {name: scores for name, scores in per_image.items() if scores},
         dict(sorted(skipped.items())),
         unavailable | scorer.unavailable,
-        (*_notes(scorer, resized), *tally.notes(), *flattered),
+        (*_notes(scorer, resized), *fitting, *tally.notes(), *flattered),
         sum(example.dropped for example in examples),
         model.step if model else None,
         tally.as_density,
+        calibration,
     )

@@ -8,6 +8,7 @@ import math
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from gazegan_jax.evaluation.journal import PerImage
 from gazegan_jax.evaluation.kernel import Weighted
 from gazegan_jax.evaluation.predictor import Predictor, to_density
 from gazegan_jax.evaluation.scorer import Scorer, check_size
+from gazegan_jax.evaluation.zeros import gaze_on_zeros, zero_notes
 from gazegan_jax.files.storage import naming_write_errors
 from gazegan_jax.metrics.table import needing
 from gazegan_jax.ops.host_resize import resize_map
@@ -34,7 +36,11 @@ def _at(values: np.ndarray, points: Weighted) -> np.ndarray:
 
 
 class Tally:
-    """Scores each map as it is."""
+    """Scores each map as it is.
+
+    Attributes:
+        zeros: What `gaze_on_zeros` has found, by image.
+    """
 
     as_density = False
     provisional = False
@@ -42,18 +48,33 @@ class Tally:
 
     def __init__(self, scorer: Scorer) -> None:
         self._scorer = scorer
+        self.zeros: PerImage = {}
+
+    def _note(self, example: Example, saliency: np.ndarray) -> None:
+        if {"kl", "ig"}.intersection(self._scorer.names) and (
+            shares := gaze_on_zeros(self._scorer, example, saliency, self.as_density)
+        ):
+            self.zeros[example.name] = shares
 
     def score(
         self, maps: Iterable[np.ndarray], examples: Sequence[Example]
     ) -> Iterator[dict[str, float]]:
-        return self._scorer.score_all(maps, examples, self.as_density)
+        def noted(example: Example, saliency: np.ndarray) -> np.ndarray:
+            check_size(saliency := np.asarray(saliency), example)
+            self._note(example, saliency)
+            return saliency
+
+        checked = starmap(noted, zip(examples, maps, strict=True))
+        return self._scorer.score_all(checked, examples, self.as_density)
 
     def revised(self, scores: PerImage) -> PerImage:
         """What `score` gave, completed after the last map. Every process must call this."""
         return scores
 
     def notes(self) -> Iterator[str]:
-        yield from ()
+        """What a reader must know of these scores. Every process must call this."""
+        zeros = dict(sorted(item for own in hosts.gather(self.zeros) for item in own.items()))
+        yield from zero_notes(zeros, len(self._scorer.examples))
 
 
 class DensityTally(Tally):
@@ -85,24 +106,17 @@ class DensityTally(Tally):
         # Negative weights take the picture's own fixations out of the pool.
         return own, np.concatenate([own * [1, 1, -1], everyone[::step] * [1, 1, step]])
 
-    def _noting(
-        self, maps: Iterable[np.ndarray], examples: Sequence[Example]
-    ) -> Iterator[np.ndarray]:
+    def _note(self, example: Example, saliency: np.ndarray) -> None:
+        super()._note(example, saliency)
+        if not self.provisional:
+            return
+        density = to_density(np.asarray(saliency, np.float32), example.name)
+        total = self._totals[self._scorer.group(example)]
+        total += resize_map(density, total.shape) * np.float32(density.size / total.size)
         self._values = self._values or tempfile.SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY)  # noqa: SIM115
-        for example, saliency in zip(examples, maps, strict=True):
-            check_size(saliency, example)
-            density = to_density(np.asarray(saliency, np.float32), example.name)
-            total = self._totals[self._scorer.group(example)]
-            total += resize_map(density, total.shape) * np.float32(density.size / total.size)
-            with naming_write_errors(Path(tempfile.gettempdir())):
-                self._values.write(_at(density, self._points(example)[1]).tobytes())
-            self._waiting.append(example)
-            yield saliency
-
-    def score(
-        self, maps: Iterable[np.ndarray], examples: Sequence[Example]
-    ) -> Iterator[dict[str, float]]:
-        return super().score(self._noting(maps, examples) if self.provisional else maps, examples)
+        with naming_write_errors(Path(tempfile.gettempdir())):
+            self._values.write(_at(density, self._points(example)[1]).tobytes())
+        self._waiting.append(example)
 
     def revised(self, scores: PerImage) -> PerImage:
         totals = {group: hosts.total(own) for group, own in self._totals.items()}
@@ -137,6 +151,7 @@ class DensityTally(Tally):
             steps.append("divided by its mean over the other images for sauc")
         if steps:
             yield f"Scored as a fixation density: {', and '.join(steps)}."
+        yield from super().notes()
 
 
 def tally_for(scorer: Scorer, model: Predictor | None) -> Tally:
