@@ -36,11 +36,11 @@ _USUAL_UNIT = re.compile(r"[\[(]\s*((dacs|adcs|rcs)?\s*px|pixels?|ms)\s*[\])]$")
 
 
 @contextmanager
-def _text_file(path: Path) -> Iterator[TextIO]:
+def _text_file(path: Path, newline: str | None = None) -> Iterator[TextIO]:
     with path.open("rb") as file:
         is_wide = file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)  # type: ignore[attr-defined]
         try:
-            yield io.TextIOWrapper(file, "utf-16" if is_wide else "utf-8-sig")
+            yield io.TextIOWrapper(file, "utf-16" if is_wide else "utf-8-sig", newline=newline)
         except UnicodeError as error:
             raise InputError(f"{path}: not UTF-8 or UTF-16 text; save it again as UTF-8") from error
         except csv.Error as error:
@@ -127,10 +127,12 @@ def _split(lines: Iterable[str], separator: str, lines_before: int = 0) -> Itera
 
 
 class _Text(Table):
-    def __init__(self, path: Path, separator: str, rows: Sequence[Row]) -> None:
+    def __init__(self, path: Path, separator: str, rows: Sequence[Row], endings: object) -> None:
         (self._header_line, labels), *below = rows
         super().__init__(path, labels, [row for _, row in below])
         self._separator = separator
+        # Both parsers take CR LF, and translating it would add a third to the time.
+        self._newline = "\n" if endings in ("\n", "\r\n") else None
         # Some programs end the header, or else the rows, with one more separator.
         self._width = max(map(len, self.head), default=len(labels))
 
@@ -183,7 +185,7 @@ class _Text(Table):
         text, lines = chunk
         if columns := self._regular(text, lines, places):
             return columns
-        rows = list(_split(io.StringIO(text), self._separator, lines.start - 1))
+        rows = list(_split(io.StringIO(text, None), self._separator, lines.start - 1))
         if rows[-1][1] and rows[-1][1][-1].endswith("\n"):
             line = rows[-2][0] + 1 if len(rows) > 1 else lines.start
             raise InputError(f"{self.path}, line {line}: a quotation mark is never closed")
@@ -192,7 +194,7 @@ class _Text(Table):
     def _batches(self, places: Sequence[int], padded: bool) -> Iterator[list[Cells]]:
         length = min(max(self.path.stat().st_size // 16, _LEAST_CHUNK), _MOST_CHUNK)
         spread: Any = map if length == _LEAST_CHUNK else partial(ordered_map, workers=2)
-        with _text_file(self.path) as file:
+        with _text_file(self.path, self._newline) as file:
             yield from spread(partial(self._parse, places, padded), self._chunks(file, length))
 
 
@@ -265,7 +267,7 @@ def _open_text(path: Path, is_header: IsHeader) -> list[Table]:
             if any(separator in line for line in lines) and (
                 rows := _from_header(_split(lines, separator), is_header)
             ):
-                return [_Text(path, separator, rows)]
+                return [_Text(path, separator, rows, file.newlines)]
     return []
 
 
@@ -276,7 +278,7 @@ def _open_workbook(path: Path, is_header: IsHeader, pattern: str | None) -> list
     with _naming_damage(path, "workbook"), path.open("rb") as file:
         workbook = CalamineWorkbook.from_filelike(file)
         for name in (name for name in workbook.sheet_names if fnmatch(name, pattern or "*")):
-            sheet = workbook.get_sheet_by_name(name)
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
             head = islice(sheet.iter_rows(), _HEAD_ROWS) if sheet.height else ()
             numbered = enumerate((list(map(_cell_text, row)) for row in head), 1)
             if rows := _from_header(numbered, is_header):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import tee
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from gazegan_jax.data.dataset import Dataset, Example
 from gazegan_jax.data.folds import make_folds, same_pictures
@@ -100,7 +101,8 @@ def _fitted(model: Predictor, folds: Sequence[Sequence[Example]], nonlinearity: 
         for fold in range(len(folds))
     ]
     gaze = list(map(_gaze_of, sample))
-    conversions = fit_conversions(list(known.values()), gaze, subsets, nonlinearity)
+    with threadpool_limits(1):  # The products are small, so more threads only wait for each other.
+        conversions = fit_conversions(list(known.values()), gaze, subsets, nonlinearity)
     return Calibrated(model, conversions, fold_of, known)
 
 
