@@ -47,9 +47,9 @@ def _files_in(folder: Path, is_public_set: bool, sources: Sources) -> list[Path]
     return stimuli
 
 
-def _sort_out_moving(sources: Sources, named: set[Path]) -> None:
+def _sort_out_moving(sources: Sources, moving: list[Path], named: set[Path]) -> None:
     """Without the extra, a folder's videos are left out and animations count as pictures."""
-    for path in [path for path in sources.names if is_video(path) or is_animation(path)]:
+    for path in moving:
         try:
             require("av", f"{path}: video" if is_video(path) else "the rest")
             sources.moving.add(path)
@@ -100,10 +100,11 @@ def find_sources(inputs: Iterable[str | Path]) -> Sources:
             raise InputError(f"{source}: no such file or folder")
         for path, name in found.items():
             sources.names.setdefault(real_path(path.parent) / path.name, name)
-    _sort_out_moving(sources, named)
+    moving = [path for path in sources.names if is_video(path) or is_animation(path)]
+    sources.notes += unsupported.animations(sorted(sources.names.keys() - moving))  # Of pages.
+    _sort_out_moving(sources, moving, named)
     # A photograph keeps its name beside the clip that a phone saves with it.
     pictures = _distinct({p: name for p, name in sources.names.items() if not is_video(p)})
     videos = {path: name for path, name in sources.names.items() if is_video(path)}
     sources.names = pictures | _distinct(videos, pictures.values())
-    sources.notes += unsupported.animations(p for p in pictures if not is_animation(p))
     return sources

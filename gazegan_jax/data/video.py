@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from fractions import Fraction
 from itertools import chain
+from math import ceil
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ _ANIMATED_SUFFIXES = frozenset({".gif", ".png", ".webp", ".avif"})
 _SHORTEST_MS, _USUAL_MS = 10, 100
 _USUAL_RATE = 25
 _CONTAINERS = "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,ogg,gif,h264,hevc"
+_LONGEST_SIDE = 16_384  # Of x264.
 _TICK = Fraction(1, 90_000)
 _BT709 = 1  # In FFmpeg's lists of colour spaces, primaries and transfer curves alike.
 
@@ -71,14 +73,14 @@ def _stream_frames(av: Any, container: Any, path: Path) -> Iterator[Frame]:
     if (first := next(decoded, None)) is None:
         raise InputError(f"{path}: holds no video")
     # Pixels that are not square are made so, as a player shows them.
-    size = {"width": round(first.width * float(stream.sample_aspect_ratio or 1))}
-    size["height"] = first.height
+    stretch = float(stream.sample_aspect_ratio or 1)
+    width = first.width if stretch == 1 else 2 * ceil(first.width * stretch / 2)
     converter, turn = av.video.reformatter.VideoReformatter(), _turning(first)
     usual, start, seconds = 1 / float(stream.guessed_rate or _USUAL_RATE), first.time or 0.0, 0.0
     for frame in chain([first], decoded):
         seconds = seconds if frame.time is None else frame.time - start
         duration = float(frame.duration * stream.time_base) if frame.duration else usual
-        rgb = converter.reformat(frame, format="rgb24", threads=1, **size)
+        rgb = converter.reformat(frame, width, first.height, "rgb24", threads=1)
         yield Frame(turn(rgb.to_ndarray()), seconds, duration)
         seconds += duration
 
@@ -99,7 +101,9 @@ def read_frames(path: Path) -> Iterator[Frame]:
     return _video_frames(path) if is_video(path) else _animation_frames(path)
 
 
-def _add_stream(container: Any, first: Frame) -> Any:
+def _add_stream(container: Any, first: Frame, name: str) -> Any:
+    if max(first.pixels.shape) > _LONGEST_SIDE:
+        raise InputError(f"{name}: a video's sides are at most {_LONGEST_SIDE:,}; use --format npy")
     rate = Fraction(1 / first.duration).limit_denominator(1001)
     # This preset holds no frames back and leaves the cores to the model.
     stream = container.add_stream("libx264", rate, options={"preset": "ultrafast", "crf": "21"})
@@ -112,9 +116,26 @@ def _add_stream(container: Any, first: Frame) -> Any:
     return stream
 
 
+def _as_yuv(av: Any, converter: Any, pixels: np.ndarray, form: str) -> Any:
+    if pixels.ndim == 3:
+        rgb = av.VideoFrame.from_numpy_buffer(pixels, "rgb24")
+        options = {"dst_colorspace": "ITU709", "dst_color_range": "MPEG", "threads": 1}
+        return converter.reformat(rgb, format=form, **options)
+    # FFmpeg would take as long over grey as the encoding does. Video's levels are 16 to 235.
+    height, width = pixels.shape
+    planes = np.full((3 * height // 2 if form == "yuv420p" else 3 * height, width), 128, np.uint8)
+    planes[:height] = (pixels * np.uint16(220) >> 8) + 16
+    shape = planes.shape if form == "yuv420p" else (3, height, width)
+    return av.VideoFrame.from_ndarray(planes.reshape(shape), form)
+
+
 @contextmanager
-def writing_video(path: Path) -> Iterator[Callable[[Frame], None]]:
-    """Yield a function that appends an RGB or grey frame to a silent H.264 file."""
+def writing_video(path: Path, name: str = "") -> Iterator[Callable[[Frame], None]]:
+    """Yield a function that appends an RGB or grey frame to a silent H.264 file.
+
+    Args:
+        name: What a message calls the video, if not by its path.
+    """
     av = require("av", "writing video")
     converter, last = av.video.reformatter.VideoReformatter(), -1
     durations: dict[int, int] = {}
@@ -126,16 +147,8 @@ def writing_video(path: Path) -> Iterator[Callable[[Frame], None]]:
 
     def append(frame: Frame) -> None:
         nonlocal last
-        (stream,) = container.streams.video or [_add_stream(container, frame)]
-        kind = "gray" if frame.pixels.ndim == 2 else "rgb24"
-        coded = converter.reformat(
-            av.VideoFrame.from_numpy_buffer(frame.pixels, kind),
-            format=stream.codec_context.pix_fmt,
-            dst_colorspace="ITU709",
-            src_color_range="JPEG",
-            dst_color_range="MPEG",
-            threads=1,
-        )
+        (stream,) = container.streams.video or [_add_stream(container, frame, name or str(path))]
+        coded = _as_yuv(av, converter, frame.pixels, stream.codec_context.pix_fmt)
         last = max(round(frame.seconds / _TICK), last + 1)  # Some files repeat a time.
         coded.pts, coded.time_base, durations[last] = last, _TICK, round(frame.duration / _TICK)
         encode(coded)

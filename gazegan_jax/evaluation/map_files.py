@@ -127,7 +127,7 @@ def _appending(path: Path, ending: str, name: str) -> Iterator[Callable[[Any, Fr
         with _writing_stack(path) as add_map:
             yield lambda values, *_: add_map(values)
     else:
-        with writing_video(path) as add_frame:
+        with writing_video(path, name) as add_frame:
             yield lambda pixels, frame, _: add_frame(frame._replace(pixels=pixels))
 
 

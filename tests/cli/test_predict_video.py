@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from gazegan_jax.cli import main
-from gazegan_jax.data.video import read_frames
+from gazegan_jax.data.video import Frame, read_frames, writing_video
 from gazegan_jax.evaluation.prediction import predict_files
 from tests.spots import Redness, blob
 
@@ -96,6 +96,16 @@ def test_an_animation_of_odd_size_keeps_its_frames_and_their_times(suffix):
         assert container.duration / av.time_base == pytest.approx(0.95)
 
 
+@pytest.mark.parametrize("size", [(16, 32), (15, 31)])
+@pytest.mark.parametrize("colour", [0, 255, (250, 20, 30), (10, 200, 90)])
+def test_colours_survive_writing(colour, size):
+    pixels = np.full(size + np.shape(colour), colour, np.uint8)
+    with writing_video(Path("a.mp4")) as append:
+        append(Frame(pixels, 0.0, 0.1))
+    (frame,) = read_frames(Path("a.mp4"))
+    np.testing.assert_allclose(frame.pixels, np.full((*size, 3), colour), atol=4)
+
+
 def test_memory_does_not_grow_with_the_length():
     def peak(count):
         film(f"in/{count}.mp4", [scene(SPOTS[0], (120, 160))] * count)
@@ -122,8 +132,11 @@ def test_what_is_no_video_is_named_and_leaves_nothing_behind(capsys):
     Image.fromarray(scene(SPOTS[0])).save("in/x.jpg")
     Path("in/cut.mp4").write_bytes(Path("in/x.mov").read_bytes()[:200])
     Path("in/list.mp4").write_text("ffconcat version 1.0\nfile x.mov\n")
+    first, second = (Image.new("L", (2, 20_000), level) for level in (0, 99))
+    first.save("in/long.gif", save_all=True, append_images=[second])
     assert predict("in") == 1 and outputs() == ["x.mov.mp4", "x.png"]
-    cut, playlist = capsys.readouterr().err.splitlines()
+    long, cut, playlist = capsys.readouterr().err.splitlines()
+    assert "long: a video's sides are at most" in long
     assert "cut.mp4: cannot be read" in cut and "list.mp4: cannot be read" in playlist
 
 

@@ -23,14 +23,18 @@ PICTURE = pop_out_scene(np.random.default_rng(0), (64, 36))[0]
 IMAGES = np.float32([PICTURE, PICTURE[::-1]]) / 255
 
 
-@pytest.fixture(scope="module")
-def file(tmp_path_factory):
+def density_file(folder):
     weights = load_weights(STORED / "run-v2")
     config = replace(weights.config, output="density")
-    path = tmp_path_factory.mktemp("density") / "model.safetensors"
+    path = folder / "model.safetensors"
     weights = replace(weights, config=config, params=for_new_sets(weights.params, 2))
     path.write_bytes(weights.to_bytes())
     return path
+
+
+@pytest.fixture(scope="module")
+def file(tmp_path_factory):
+    return density_file(tmp_path_factory.mktemp("density"))
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,5 @@
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import flax.linen as nn
 import jax
@@ -18,10 +17,10 @@ from gazegan_jax.ops.host_resize import resize_picture
 from gazegan_jax.ops.onnx_from_jax import translate
 from gazegan_jax.ops.onnx_graph import Graph
 from gazegan_jax.training.weights import load_weights
+from tests.evaluation.test_in_jax import density_file
 from tests.own_code import Net
 
 onnx, onnxruntime = map(pytest.importorskip, ("onnx", "onnxruntime"))
-STORED = Path(__file__).parents[1] / "training" / "stored"
 SCENE = pop_out_scene(np.random.default_rng(0), (120, 160))[0]
 PICTURES = [resize_picture(SCENE, size) for size in [(320, 180), (51, 53), (90, 160), (12, 16)]]
 
@@ -42,10 +41,10 @@ def assert_agrees(found, expected):
 
 
 def test_a_users_module_is_exported_and_nothing_is_replaced_unasked(tmp_path, monkeypatch, capsys):
-    file, source = tmp_path / "m.onnx", STORED / "run-v2"
+    file, source = tmp_path / "m.onnx", density_file(tmp_path)
     words = ["export", str(source), "--out", str(file), "--generator", "tests.own_code:Net"]
     assert main(words) == main(words) == 0
-    expected = load_model(source, generator=Net()).predict(PICTURES)
+    expected = load_model(source, 1, generator=Net()).predict(PICTURES)
     assert_agrees(run(file.read_bytes(), *PICTURES), expected)
     assert main([*words, "--blur", "1"]) == main([*words, "--half"]) == 1
     monkeypatch.setitem(sys.modules, "onnx", None)
