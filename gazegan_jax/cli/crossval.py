@@ -44,7 +44,13 @@ def run(args: argparse.Namespace) -> None:
     table, origin = args.out / f"{args.folds}-folds.csv", Origin("crossval", "folds")
     outputs = Outputs(args.overwrite, input_files([table], folds.dataset))
     outputs.check({table: origin})
-    others = line_up(args.model, args.maps, devices=config.devices, generator=code.generator)
+    others = line_up(
+        args.model,
+        args.maps,
+        devices=config.devices,
+        generator=code.generator,
+        fit_maps=args.fit_maps,
+    )
     comparison = folds.run(others, label=args.label, **files.options())
     rows = ([e.name, number] for number, fold in enumerate(folds.folds, 1) for e in fold)
     outputs.write_text(table, to_csv(["image", "fold"], sorted(rows)), origin)

@@ -23,6 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--curve", type=Path, metavar="FILE", help="draw the scores against the checkpoints' steps")
     add_scoring_arguments(parser)
+    add(
+        "--calibrate",
+        action="store_true",
+        help="fit each model's blur, nonlinearity and centre bias to the gaze, by cross-validation",
+    )
     add_generator_argument(parser)
     add_device_arguments(parser, hosts=True)
 
@@ -39,9 +44,14 @@ def run(args: argparse.Namespace) -> None:
     dataset = load_dataset(args.data, args.sigma)
     files, generator = ScoreFiles(args, dataset), import_generator(args.generator)
     candidates = line_up(
-        args.model, args.maps, args.checkpoint, devices=args.devices, generator=generator
+        args.model,
+        args.maps,
+        args.checkpoint,
+        devices=args.devices,
+        generator=generator,
+        fit_maps=args.fit_maps,
     )
     if args.figure and not any(candidate.load for candidate in candidates):
         raise InputError("--figure needs a model that has maps")
-    options = {"split": args.split, "devices": args.devices}
+    options = {"split": args.split, "devices": args.devices, "calibrate": args.calibrate}
     files.write(compare(dataset, candidates, **options, **files.options()))

@@ -33,6 +33,12 @@ def add_comparison_arguments(parser: argparse.ArgumentParser, models: str, refer
     """`models` and `reference` say what the command takes those flags to be."""
     add_list(parser, "--model", "[LABEL=]M", models)
     add_list(parser, "--maps", "[LABEL=]DIR", "folders of maps, named like the pictures")
+    parser.add_argument(
+        "--fit-maps",
+        choices=("crop", "crop-end", "stretch"),
+        help="for maps of other proportions than their pictures: crop padding off both sides or "
+        "off the bottom and right, or stretch",
+    )
     add_list(
         parser, "--reference", "LABEL", f"what the others are tested against (default: {reference})"
     )

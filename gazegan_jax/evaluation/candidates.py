@@ -102,12 +102,14 @@ def line_up(
     *,
     devices: int | None = None,
     generator: Any = None,
+    fit_maps: str | None = None,
 ) -> list[Candidate]:
     """The candidates for some models and folders of maps, any of which may be `label=source`.
 
     Args:
         checkpoints: For each run among `models`: steps, `best`, `latest` or `all`.
         generator: As `load_model` takes it.
+        fit_maps: As `MapFolder` takes it.
     """
     candidates, names = [], []
     for group in _by_seed(dict.fromkeys(map(split_label, models))):
@@ -125,7 +127,7 @@ def line_up(
     for given, folder in dict.fromkeys(map(split_label, maps)):
         label = given or (f"{folder} (maps)" if folder in names else folder)
         names.append(label)
-        candidates.append(Candidate(label, label, folder, partial(MapFolder, folder)))
+        candidates.append(Candidate(label, label, folder, partial(MapFolder, folder, fit_maps)))
     check_distinct(names)
     return candidates
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,9 @@ from gazegan_jax.data.copies import showing
 from gazegan_jax.data.dataset import Dataset
 from gazegan_jax.data.folds import make_folds
 from gazegan_jax.data.loading import load_dataset
-from gazegan_jax.data.splits import Examples, named_split
+from gazegan_jax.data.splits import Examples, named_split, training_split
 from gazegan_jax.errors import InputError
+from gazegan_jax.evaluation.calibration import calibrated
 from gazegan_jax.evaluation.candidates import Candidate
 from gazegan_jax.evaluation.comparison import Comparison, check_options, compare
 from gazegan_jax.evaluation.predictor import Predictor, Stimulus
@@ -56,6 +57,24 @@ class OutOfFold(Predictor):
                 own = {s.name: s for s in batch if self._folds[s.name] == fold}
                 maps.update(zip(own, self._model(fold).maps(own.values()), strict=True))
             yield from (maps.pop(stimulus.name) for stimulus in batch)
+
+
+class Remembered(Predictor):
+    """A model that is asked for the same files again and again. It keeps its first maps."""
+
+    def __init__(self, model: Predictor) -> None:
+        self._model, self._room = model, _MOST_PIXELS_HELD
+        self.name, self.step, self.has_density = model.name, model.step, model.has_density
+        self._maps: dict[str, np.ndarray] = {}
+
+    def maps(self, stimuli: Iterable[Stimulus]) -> Iterator[np.ndarray]:
+        stimuli, known = list(stimuli), set(self._maps)
+        fresh = self._model.maps(stimulus for stimulus in stimuli if stimulus.name not in known)
+        for name in (stimulus.name for stimulus in stimuli):
+            saliency = self._maps[name] if name in known else next(fresh)
+            if name not in self._maps and saliency.size <= self._room:
+                self._maps[name], self._room = saliency, self._room - saliency.size
+            yield saliency
 
 
 def fold_folder(out: Path, fold: int, count: int) -> Path:
@@ -148,7 +167,15 @@ class CrossValidation:
 
         candidates = [out_of_fold(label, lambda fold: self._load(self.folder(fold)))]
         if start := self.config.init_from:
-            candidates.append(Candidate(start, start, start, partial(self._load, start)))
+            plain = cache(lambda: Remembered(self._load(start)))
+
+            @cache
+            def refitted(fold: int) -> Predictor:
+                train, validation = training_split(self._holding_out(self.folds[fold]))
+                return calibrated(plain(), self.dataset, train + validation, nonlinearity=False)
+
+            candidates.append(Candidate(start, start, start, plain))
+            candidates.append(out_of_fold(f"{start} refitted", refitted))
         return candidates
 
     def _notes(self) -> Iterator[str]:
@@ -158,6 +185,8 @@ class CrossValidation:
             f"Cross-validation in {count} folds: each image is scored by a run that neither "
             f"trained nor validated on it. Their best steps were {steps}."
         )
+        if start := self.config.init_from:
+            yield f"{start} refitted: only a blur and a centre bias were fitted, in the same folds."
         if tested := len(self.dataset.splits.get("test", set()) & self._fold_of.keys()):
             yield f"{tested} images of the dataset's test split were scored, but never trained on."
 

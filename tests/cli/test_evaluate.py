@@ -108,3 +108,15 @@ def test_a_labelled_folder_of_maps_is_still_an_input(tmp_path, capsys):
     (tmp_path / "theirs/c.png").write_text("a map")
     assert main([*COMMAND, "--maps", "a=theirs", "--figure", "theirs/c.png", "--overwrite"]) == 1
     assert "is an input" in capsys.readouterr().err
+
+
+def test_padded_maps_are_cropped_and_calibrated_on_request(tmp_path):
+    for path in (tmp_path / "set/maps").rglob("*.npy"):
+        padded = tmp_path / "padded" / path.relative_to(tmp_path / "set/maps")
+        padded.parent.mkdir(parents=True, exist_ok=True)
+        np.save(padded, np.pad(np.load(path), [(0, 12), (0, 2)]))
+    command = [*COMMAND, "--maps", "set/maps", "padded", "--json", "s.json"]
+    assert main(command) == 1
+    assert main([*command, "--fit-maps", "crop-end", "--calibrate"]) == 0
+    plain, cropped = json.loads((tmp_path / "s.json").read_text())["models"].values()
+    assert plain["calibration"] and cropped["mean"] == plain["mean"]

@@ -13,6 +13,7 @@ from gazegan_jax import InputError, evaluate, load_dataset, load_model, make_con
 from gazegan_jax.cli import main
 from gazegan_jax.data.copies import showing
 from gazegan_jax.data.layouts import plain
+from gazegan_jax.evaluation.calibration import calibrated
 from gazegan_jax.evaluation.cross_validation import CrossValidation
 from gazegan_jax.training.run import Run
 from tests.spots import write_spots
@@ -96,10 +97,21 @@ def test_the_change_from_the_start_is_tested(home):
     tests = {
         test["reference"]: test for test in report["tests"] if test["model"] == report["model"]
     }
-    assert list(tests) == [start]
+    assert list(tests) == [start, f"{start} refitted"]
     for reference, test in tests.items():
         change = report["mean"]["nss"] - report["models"][reference]["mean"]["nss"]
         assert test["mean"] == pytest.approx(change) and change
+
+
+def test_the_refit_of_a_fold_sees_only_what_its_run_saw(home, folds):
+    dataset, (_, scored) = load_dataset(home / "spots"), folds[0]
+    rest = [example for example in dataset.examples if example.name not in scored | {"s1"}]
+    start = load_model(home / "start", devices=1, generator=Colours())
+    refitted = calibrated(start, dataset, rest, nonlinearity=False)
+    expected = evaluate(dataset, refitted, "all", metrics="nss", devices=1).per_image
+    found = json.loads((home / "scores.json").read_text())["models"][f"{home / 'start'} refitted"]
+    for name, scores in found["per_image"].items():
+        assert (scores == pytest.approx(expected[name], rel=1e-5)) == (name in scored)
 
 
 def test_it_resumes_with_the_settings_left_out(home, tmp_path, capsys):
