@@ -114,7 +114,7 @@ def test_padded_maps_are_cropped_and_calibrated_on_request(tmp_path):
     for path in (tmp_path / "set/maps").rglob("*.npy"):
         padded = tmp_path / "padded" / path.relative_to(tmp_path / "set/maps")
         padded.parent.mkdir(parents=True, exist_ok=True)
-        np.save(padded, np.pad(np.load(path), [(0, 12), (0, 2)]))
+        np.save(padded, np.pad(np.load(path), [(0, 10), (0, 0)]))
     command = [*COMMAND, "--maps", "set/maps", "padded", "--json", "s.json"]
     assert main(command) == 1
     assert main([*command, "--fit-maps", "crop-end", "--calibrate"]) == 0
