@@ -12,6 +12,12 @@ from gazegan_jax.errors import InputError
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _MISSING = r"(?i)^(|n/?a|#n/a|#nv|null|none|[-+]?(nan|inf|infinity)|[-.\x{2013}\x{2014}])$"
 _THOUSANDS = r"^-?[1-9][,.]\d{3}$"
+# Thousands separators that cannot be decimal marks.
+_GROUPED = (
+    (r"^-?\d{1,3}(,\d{3})+\.\d+$", ","),
+    (r"^-?\d{1,3}(\.\d{3})+,\d+$", r"\."),
+    (r"^-?\d{1,3}([\pZ']\d{3})+([.,]\d+)?$", r"[\pZ']"),
+)
 
 
 def _arrow() -> tuple[Any, Any]:
@@ -87,6 +93,9 @@ class Numbers:
             return _array(compute.match_substring_regex(texts, pattern))
 
         texts = compute.replace_substring(cells.distinct, "\N{MINUS SIGN}", "-")
+        for grouped, separator in _GROUPED if matching(texts, r"[.,].*[.,]|[\pZ']").any() else ():
+            joined = compute.replace_substring_regex(texts, separator, "")
+            texts = compute.if_else(matching(texts, grouped), joined, texts)
         plain = compute.replace_substring(texts, ",", ".")
         is_number = matching(plain, _NUMBER)
         if not is_number.all() and (wrong := cells.first(~is_number & ~matching(texts, _MISSING))):

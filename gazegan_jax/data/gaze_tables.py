@@ -14,7 +14,7 @@ from gazegan_jax.data.description import TableSettings
 from gazegan_jax.data.files import NameIndex
 from gazegan_jax.data.fixations import Recording
 from gazegan_jax.data.matching import match_cells, match_paths
-from gazegan_jax.data.scanpaths import Rows, joined, merge_samples, restarts, select
+from gazegan_jax.data.scanpaths import Rows, joined, merge_samples, restarts, select, take
 from gazegan_jax.data.tables import Table, as_text, open_tables
 from gazegan_jax.data.trackers import BOX, PLAIN, Tracker, tracker_of
 from gazegan_jax.errors import InputError
@@ -235,7 +235,8 @@ def _check_missing(
 def _observers(reader: _Reader, rows: Rows, rest: Mapping[str, str]) -> np.ndarray | None:
     """From their column or their file; in a file a picture, from its name's rest and its order."""
     if "subject" in reader.roles or ("image" in reader.roles and "subject" in rows):
-        return _ranks(list(reader.codes["subject"]))[rows["subject"]]
+        ranks = _ranks(list(reader.codes["subject"]))[rows["subject"]]
+        return (np.cumsum(np.bincount(ranks) > 0, dtype=np.int32) - 1)[ranks]  # Without gaps.
     if "image" in reader.roles:
         return None
     observers = _ranks([rest.get(file, "") for file in reader.codes["image"]])[rows["image"]]
@@ -247,21 +248,17 @@ def _observers(reader: _Reader, rows: Rows, rest: Mapping[str, str]) -> np.ndarr
 
 
 def _by_picture(rows: Rows, pictures: Sequence[str]) -> dict[str, Recording]:
-    """`pictures` holds the name for each number in the column `image`, or else ""."""
+    """`pictures` holds the name for each number in the column `image`."""
     names = sorted(filter(None, set(pictures)))
     numbers = {name: number for number, name in enumerate(names)}
     shown = np.array([numbers.get(name, -1) for name in pictures], np.int32)[rows.pop("image")]
     order = np.argsort(shown, kind="stable")
     ends = np.searchsorted(shown[order], np.arange(len(names) + 1))
-    columns = [
-        np.stack([rows.pop(role) for role in roles], axis=1)[order] if roles[0] in rows else None
-        for roles in (("x", "y"), ("subject",), BOX)
-    ]
     recordings = {}
     for name, start, end in zip(names, ends, ends[1:], strict=False):
-        points, subjects, boxes = (None if own is None else own[start:end] for own in columns)
-        assert points is not None
-        recordings[name] = Recording(points, None if subjects is None else subjects[:, 0], boxes)
+        own = take(rows, order[start:end])
+        boxes = np.stack([own[side] for side in BOX], axis=1) if BOX[0] in own else None
+        recordings[name] = Recording(np.stack([own["x"], own["y"]], 1), own.get("subject"), boxes)
     return recordings
 
 
@@ -272,13 +269,21 @@ def read_gaze(
     reader = _read(files, settings, NameIndex(pictures))
     rows, by_file = reader.finish(), "image" not in reader.roles
     if not rows or not len(rows["x"]):
+        if "valid" in reader.roles:
+            raise InputError(
+                f"{next(iter(files.values()))}: no row is a valid fixation on a picture"
+            )
         return Gaze({}, reader.tracker, by_file)
+    if not (np.isfinite(rows["x"]) & np.isfinite(rows["y"])).any():
+        raise InputError(f"{next(iter(files.values()))}: no row has numbers for both x and y")
     places = {label: reader.first_places[label] for label in reader.codes["image"]}
     matched = match_paths(places, pictures) if by_file else {}
     found = (
         {f: name for f, (name, _) in matched.items()} if by_file else match_cells(places, pictures)
     )
     _check_missing(reader, found, pictures, settings)
+    if len(found) < len(places):
+        rows = take(rows, np.array([label in found for label in places])[rows["image"]])
     observers = _observers(reader, rows, {file: rest for file, (_, rest) in matched.items()})
     rows.pop("subject", None)
     if observers is not None:

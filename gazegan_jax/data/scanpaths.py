@@ -55,10 +55,12 @@ def merge_samples(rows: Rows, runs_on: bool) -> Rows:
 
 def restarts(order: np.ndarray, files: np.ndarray) -> np.ndarray:
     """For each row, how often the order has gone back to its start in that row's file."""
-    starts = np.flatnonzero(np.diff(files, prepend=-1))
-    lengths = np.diff(starts, append=len(order))
-    counts = np.cumsum(order == np.repeat(order[starts], lengths))
-    return counts - np.repeat(counts[starts], lengths)
+    counts = []
+    for own in np.split(order, np.flatnonzero(np.diff(files)) + 1):
+        start = own[np.isfinite(own).argmax()]
+        goes_back = (own[1:] <= start) & (own[1:] <= own[:-1])
+        counts.append(np.cumsum(np.append(False, goes_back)))
+    return np.concatenate(counts)
 
 
 def _is_first(rows: Rows) -> np.ndarray:

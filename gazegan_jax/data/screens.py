@@ -39,9 +39,10 @@ class Screen:
     distance_cm: float | None = setting(None, "from the eyes to the screen", least=0.1)
 
     def __post_init__(self) -> None:
-        if isinstance(self.origin, str):
-            spelt = self.origin.lower().replace("centre", "center").replace(" ", "-")
-            object.__setattr__(self, "origin", spelt)
+        for name in ("shown", "units", "origin"):
+            if isinstance(word := getattr(self, name), str):
+                spelt = word.strip().lower().replace("centre", "center").replace(" ", "-")
+                object.__setattr__(self, name, spelt)
         if self.size is not None and not _is_size(self.size):
             raise InputError(f"size is [width, height] in pixels, not {self.size!r}")
         if self.shown not in (None, "contain", "cover", "stretch") and not _is_size(self.shown):

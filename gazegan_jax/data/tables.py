@@ -7,6 +7,7 @@ import codecs
 import csv
 import io
 import re
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -60,7 +61,8 @@ def as_text(cell: str) -> str:
 @lru_cache(maxsize=4096)
 def label_key(label: str) -> str:
     """A column's name without its letter case, its spacing, or a unit such as `[px]`."""
-    return re.sub(r"[\s\ufeff_.#()\[\]-]", "", _USUAL_UNIT.sub("", label.strip().casefold()))
+    plain = unicodedata.normalize("NFKC", label).strip().casefold()
+    return re.sub(r"[\s\ufeff_.#()\[\]-]", "", _USUAL_UNIT.sub("", plain))
 
 
 class Table(ABC):

@@ -295,6 +295,8 @@ def test_a_mistake_in_the_description_is_named(tmp_path, toml, cause):
         (b"PAR1 cut short", "not a whole Parquet"),
         (b"image,x,y\n\xe9,1,2", "not UTF-8"),
         (b'image,x,y,note\n1001,1,2,"open\n1001,3,4,\n', "line 2: a quotation mark"),
+        (b"image,x,y\n1001,1,\n", "no row has numbers"),
+        (b"FPOGX,FPOGY,FPOGV\n0.5,0.5,0\n", "no row is a valid fixation"),
         (b"image,x,y\n1001,1,2\n,3,4\n", "line 3: it names no picture"),
     ],
 )
@@ -302,6 +304,14 @@ def test_a_damaged_table_is_named(tmp_path, content, cause):
     (tmp_path / "fixations.csv").write_bytes(content)
     with pytest.raises(InputError, match=f"fixations.csv.*{cause}"):
         load_dataset(write_pictures(tmp_path))
+
+
+def test_thousands_separators_that_read_only_one_way(tmp_path):
+    (tmp_path / "t").write_text(
+        "x;y\n1,293.5;1.293,5\n1\xa0293,5;\N{MINUS SIGN}7", encoding="utf-8"
+    )
+    found = numbers_of(list(tables.read_table(tmp_path / "t", "xy").values()))
+    assert np.ravel(found).tolist() == [1293.5, 1293.5, 1293.5, -7]
 
 
 @pytest.mark.parametrize("seed", range(10))
