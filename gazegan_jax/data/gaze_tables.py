@@ -14,7 +14,7 @@ from gazegan_jax.data.description import TableSettings
 from gazegan_jax.data.files import NameIndex
 from gazegan_jax.data.fixations import Recording
 from gazegan_jax.data.matching import match_cells, match_paths
-from gazegan_jax.data.scanpaths import Rows, joined, merge_samples, restarts, select, take
+from gazegan_jax.data.scanpaths import Rows, joined, merge_samples, repeats, restarts, select, take
 from gazegan_jax.data.tables import Table, as_text, open_tables
 from gazegan_jax.data.trackers import BOX, PLAIN, Tracker, tracker_of
 from gazegan_jax.errors import InputError
@@ -248,8 +248,8 @@ def _observers(reader: _Reader, rows: Rows, rest: Mapping[str, str]) -> np.ndarr
 
 
 def _by_picture(rows: Rows, pictures: Sequence[str]) -> dict[str, Recording]:
-    """`pictures` holds the name for each number in the column `image`."""
-    names = sorted(filter(None, set(pictures)))
+    """`pictures` holds the name for each number in the column `image`, or else ""."""
+    names = sorted(set(pictures) - {""})
     numbers = {name: number for number, name in enumerate(names)}
     shown = np.array([numbers.get(name, -1) for name in pictures], np.int32)[rows.pop("image")]
     order = np.argsort(shown, kind="stable")
@@ -276,6 +276,12 @@ def read_gaze(
         return Gaze({}, reader.tracker, by_file)
     if not (np.isfinite(rows["x"]) & np.isfinite(rows["y"])).any():
         raise InputError(f"{next(iter(files.values()))}: no row has numbers for both x and y")
+    if not reader.has_samples and repeats(rows) > 0.5:
+        _log.warning(
+            "%s: most rows repeat the one before, and each counts as a fixation; if they are "
+            'samples, name their fixation in dataset.toml: [table] fixation = "COLUMN"',
+            next(iter(files.values())),
+        )
     places = {label: reader.first_places[label] for label in reader.codes["image"]}
     matched = match_paths(places, pictures) if by_file else {}
     found = (

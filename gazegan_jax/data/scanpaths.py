@@ -53,6 +53,14 @@ def merge_samples(rows: Rows, runs_on: bool) -> Rows:
     return merged
 
 
+def repeats(rows: Rows) -> float:
+    """The share of rows at the very position of the row before."""
+    return float(
+        ((rows["x"][1:] == rows["x"][:-1]) & (rows["y"][1:] == rows["y"][:-1])).sum()
+        / len(rows["x"])
+    )
+
+
 def restarts(order: np.ndarray, files: np.ndarray) -> np.ndarray:
     """For each row, how often the order has gone back to its start in that row's file."""
     counts = []

@@ -103,6 +103,12 @@ def test_a_fixation_across_two_batches_counts_once(tmp_path, monkeypatch):
     assert_reads_as(tobii(tmp_path))
 
 
+def test_samples_under_own_names_count_once_when_their_fixation_is_named(tmp_path):
+    rows = [(p, s, n, x + shift, y) for n, (p, s, x, y) in enumerate(TRUTH) for shift in (-1, 1)]
+    write_table(tmp_path / "fixations.csv", [("image", "subject", "event", "x", "y"), *rows])
+    assert_reads_as(write_pictures(tmp_path, toml='[table]\nfixation = "event"'))
+
+
 def test_gazepoints_two_exports_of_a_recording_count_once(tmp_path):
     for path in list((gazepoint(tmp_path) / "exports").iterdir()):
         path.with_name(path.name.replace("all_gaze", "fixations")).write_bytes(path.read_bytes())

@@ -9,6 +9,7 @@ import numpy as np
 from gazegan_jax import evaluate
 from gazegan_jax.data.dataset import Dataset
 from gazegan_jax.data.layouts import plain
+from gazegan_jax.evaluation.map_folder import MapFolder
 
 HOST = """
 import sys, jax
@@ -26,6 +27,9 @@ def test_two_processes_give_the_scores_of_one(tmp_path):
     points = random.integers(0, 20, (5, 9, 2))
     examples = [plain.write_example(tmp_path, str(n), pixels, p) for n, p in enumerate(points)]
     plain.write_tables(Dataset(tmp_path, tuple(examples), 3.0, {}))
+    (tmp_path / "logs").mkdir()
+    for number, density in enumerate(random.dirichlet(np.ones(600), 5)):
+        np.save(tmp_path / "logs" / str(number), np.log(density).reshape(20, 30))
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     arguments = [
@@ -34,6 +38,8 @@ def test_two_processes_give_the_scores_of_one(tmp_path):
         tmp_path,
         "--model",
         "center-bias",
+        "--maps",
+        tmp_path / "logs",
         "--metrics",
         "sauc",
         "cc",
@@ -56,5 +62,9 @@ def test_two_processes_give_the_scores_of_one(tmp_path):
     ]
     assert [host.wait() for host in hosts] == [0, 0]
     alone = evaluate(tmp_path, "center-bias", metrics=["sauc", "cc"])
-    assert json.loads((tmp_path / "0.json").read_text())["per_image"] == alone.per_image
+    floor, densities = json.loads((tmp_path / "0.json").read_text())["models"].values()
+    assert floor["per_image"] == alone.per_image
+    # The mean density that sAUC divides by is summed over both processes.
+    alone = evaluate(tmp_path, MapFolder(tmp_path / "logs"), metrics=["sauc", "cc"])
+    assert densities["as_density"] and densities["per_image"] == alone.per_image
     assert not (tmp_path / "1.json").exists()
