@@ -34,7 +34,12 @@ def overlay(pixels: np.ndarray, saliency: np.ndarray) -> np.ndarray:
     """A map of any size and scale as a heat map over an (H, W, 3) uint8 picture."""
     if saliency.shape != pixels.shape[:2]:
         saliency = resize_map(np.asarray(saliency, np.float32), pixels.shape[:2])
-    levels, picture = Image.fromarray(to_grey(saliency)), Image.fromarray(np.asarray(pixels))
+    return with_heat(pixels, to_grey(saliency))
+
+
+def with_heat(pixels: np.ndarray, grey: np.ndarray) -> np.ndarray:
+    """`overlay`, given `to_grey` of a map of the picture's size."""
+    levels, picture = Image.fromarray(grey), Image.fromarray(np.asarray(pixels))
     levels.putpalette(_HEAT, "RGBA")
     heat = levels.convert("RGBA")
     picture.paste(heat, mask=heat)

@@ -120,7 +120,7 @@ def _as_yuv(av: Any, converter: Any, pixels: np.ndarray, form: str) -> Any:
     if pixels.ndim == 3:
         rgb = av.VideoFrame.from_numpy_buffer(pixels, "rgb24")
         options = {"dst_colorspace": "ITU709", "dst_color_range": "MPEG", "threads": 1}
-        return converter.reformat(rgb, format=form, **options)
+        return converter.reformat(rgb, format=form, interpolation="POINT", **options)
     # FFmpeg would take as long over grey as the encoding does. Video's levels are 16 to 235.
     height, width = pixels.shape
     planes = np.full((3 * height // 2 if form == "yuv420p" else 3 * height, width), 128, np.uint8)

@@ -4,13 +4,14 @@ import csv
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from gazegan_jax.data.overlays import marked, overlay, to_grey
+from gazegan_jax.data.overlays import marked, to_grey, with_heat
 from gazegan_jax.data.pictures import write_png
 from gazegan_jax.data.regions import Region
 from gazegan_jax.data.tables import as_text
@@ -57,11 +58,12 @@ class MapFiles:
     def contents(self, pixels: np.ndarray, density: np.ndarray) -> Contents:
         peaks = find_peaks(density, self.peaks) if self.peaks else []
         shares = [(region, *region.shares(density)) for region in self.regions]
+        grey = cache(lambda: to_grey(density))
         makers: dict[str, Callable[[], Any]] = {
-            "png": lambda: to_grey(density),
+            "png": grey,
             "npy": lambda: density if self.format == "npy" else to_log_density(density),
             "overlay.jpg": lambda: marked(
-                overlay(pixels, density),
+                with_heat(pixels, grey()),
                 [(peak.x, peak.y) for peak in peaks],
                 [(region.box, f"{region.name:.30} {share:.0%}") for region, share, _ in shares],
             ),
