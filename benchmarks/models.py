@@ -23,10 +23,13 @@ MIXED = [(600 + 17 * i, 900 + 11 * i)[:: (-1) ** i] for i in range(12)]
 """Landscapes and portraits between 4:3 and 3:2, as cameras make them."""
 
 
+def photograph(size: tuple[int, ...] = SIZE) -> np.ndarray:
+    return resize_picture(data.coffee(), (size[0], size[1]))
+
+
 def time_model(name: str, repeats: int, compilations: list[str]) -> dict[str, Any]:
-    model, photograph = load_predictor(name), data.coffee()
-    picture = resize_picture(photograph, SIZE)
-    folder = [Stimulus(str(size), resize_picture(photograph, size)) for size in MIXED]
+    model, picture = load_predictor(name), photograph()
+    folder = [Stimulus(str(size), photograph(size)) for size in MIXED]
     before = len(compilations)
     alone = measure(lambda: model.predict(picture), repeats)
     mixed = seconds(lambda: [np.shape(values) for values in model.maps(folder)])
