@@ -119,8 +119,10 @@ class Config(ModelConfig):
     sigma: float | None = setting(
         None, "blur that turns fixations into the target, in the pictures' pixels", least=1e-3
     )
-    sigma_share: float = setting(
-        1.0, "share of each set's sigma to blur the target by; 0.25 suits a density", least=1e-3
+    sigma_share: float | None = setting(
+        None,
+        "share of sigma to blur the target by; by default 1, or 0.25 for a density",
+        least=1e-3,
     )
     teacher: str | None = setting(
         None, "a model whose maps of crops of the pictures are learned too", may_change=True
@@ -192,6 +194,11 @@ class Config(ModelConfig):
     def sets(self) -> int:
         """How many datasets it learns from. The teacher's labels are one more."""
         return max(len(self.data), 1) + bool(self.teacher)
+
+    @property
+    def target_sigma_share(self) -> float:
+        """A density is blurred by sigma when it is scored, so it learns from nearly bare points."""
+        return self.sigma_share or (0.25 if self.output == "density" else 1.0)
 
     def rate_factors(self) -> dict[str, float]:
         """`rates` by module."""

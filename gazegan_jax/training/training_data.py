@@ -121,7 +121,7 @@ class TrainingData:
 
     def _sets(self) -> list[tuple[Dataset, dict[str, tuple[Example, ...]]]]:
         """Each dataset with the blur of its targets, and its splits. The teacher's comes last."""
-        share = self._config.sigma_share
+        share = self._config.target_sigma_share
         datasets = (replace(one, sigma=one.sigma and share * one.sigma) for one in self._datasets)
         sets = list(zip(datasets, self._splits, strict=True))
         if self._teacher:
