@@ -41,6 +41,7 @@ class Records:
         parts: For each dataset, its TFDS data source and the examples in it, which may be none.
         points: The count that fixations are padded to.
         features: Reads an example's features, for a model that takes them.
+        repeats: How often the examples of the first datasets come in an epoch, if not once.
     """
 
     def __init__(
@@ -48,10 +49,12 @@ class Records:
         parts: Sequence[tuple[Any, Sequence[Example]]],
         points: int,
         features: Callable[[Example], Any] | None = None,
+        repeats: Sequence[int] = (),
     ) -> None:
         self._entries = [
             (number, source, index, example)
             for number, (source, examples) in enumerate(parts)
+            for _ in range(repeats[number] if number < len(repeats) else 1)
             for index, example in enumerate(examples)
         ]
         self._points, self._features = points, features

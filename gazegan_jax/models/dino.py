@@ -32,6 +32,24 @@ Part = Literal["scales", "csc", "refinement", "center-bias", "blur", "fine"]
 _PIXELS_A_FEATURE = 4
 _INITIAL_BLUR = 1.5
 _SPREAD_INIT = nn.initializers.variance_scaling(1, "fan_out", "normal")  # Kernels are (out, in).
+_RECIPE: dict[str, Any] = {
+    "width": 32,
+    "parts": ("csc", "fine"),
+    "output": "density",
+    "dropout": 0.3,
+    "weight_decay": 0.05,
+    "steps": 1500,
+    "decay_steps": 1500,
+    "batch": 8,
+    "learning_rate": 1e-3,
+    "beta1": 0.9,
+    "augment": ("Reference", "Mirroring"),
+    "nss_weight": 25,
+    "cc_weight": 0,
+    "l1_weight": 0,
+    "acs_weight": 0,
+    "adversarial_weight": 0,
+}
 
 
 def feature_grids(size: Size, parts: Collection[str]) -> tuple[Size, ...]:
@@ -115,22 +133,9 @@ class Dino(Architecture):
     )
     dropout: float = setting(0.0, "share of the feature channels dropped", least=0, below=1)
     presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "dino": {
-            "width": 32,
-            "dropout": 0.3,
-            "weight_decay": 0.05,
-            "nss_weight": 25,
-            "size": (96, 128),
-            "steps": 3500,
-            "decay_steps": 3500,
-            "batch": 4,
-            "learning_rate": 1e-3,
-            "beta1": 0.9,
-            "augment": ("Reference", "Mirroring"),
-            "l1_weight": 0,
-            "acs_weight": 0,
-            "adversarial_weight": 0,
-        }
+        "dino": _RECIPE | {"size": (72, 96)},
+        "dino-fast": _RECIPE | {"size": (48, 64)},
+        "dino-base": _RECIPE | {"size": (96, 128), "encoder": "facebook/dinov2-base"},
     }
 
     def module(self, numerics: Numerics) -> nn.Module:

@@ -116,6 +116,9 @@ class Config(ModelConfig):
 
     preset: str = setting("paper", "the recipe that the other settings start from")
     data: tuple[str, ...] = setting((), "dataset folders, or names of public sets", may_change=True)
+    repeats: tuple[int, ...] = setting(
+        (), "for each dataset, how often its pictures come in an epoch", least=1, below=1001
+    )
     sigma: float | None = setting(
         None, "blur that turns fixations into the target, in the pictures' pixels", least=1e-3
     )
@@ -189,6 +192,8 @@ class Config(ModelConfig):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.rate_factors()
+        if self.repeats and self.data and len(self.repeats) != len(self.data):
+            raise InputError(f"repeats needs a number for each of the {len(self.data)} datasets")
 
     @property
     def sets(self) -> int:

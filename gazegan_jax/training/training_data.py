@@ -147,5 +147,5 @@ class TrainingData:
         most = max(len(example.fixations) for example in everything)
         points = (most // POINTS_ROUNDING + 1) * POINTS_ROUNDING
         read = features.read if features else None
-        train, validation = (Records(parts, points, read) for parts in sources.values())
-        return train, validation
+        train = Records(sources["train"], points, read, self._config.repeats)
+        return train, Records(sources["validation"], points, read)
