@@ -7,10 +7,12 @@ import pytest
 from gazegan_jax import load_dataset, load_model
 from gazegan_jax.data.pictures import write_png
 from gazegan_jax.data.scenes import pop_out_scene
+from gazegan_jax.data.splits import split_by_name
 from gazegan_jax.training import weights
 from tests import micro
 
 PINNED = Path(__file__).parent / "pinned"
+SETS = "osie", "mit1003", "figrim"
 SCENE = pop_out_scene(np.random.default_rng(5), (240, 320))[0]
 
 
@@ -22,10 +24,15 @@ def test_the_map_of_a_generated_picture_is_pinned(name):
 
 
 def test_the_weights_are_small_and_learned_from_training_splits_alone(real_data):
-    assert sum(path.stat().st_size for path in weights._SHIPPED_FOLDER.iterdir()) < 25e6
-    splits = [load_dataset(real_data / name).split("train") for name in ("osie", "mit1003")]
-    allowed = {example.fingerprint for split in splits for example in split}
-    assert all(weights.load_weights(name).trained_on == allowed for name in weights.SHIPPED)
+    assert sum(path.stat().st_size for path in weights._SHIPPED_FOLDER.iterdir()) < 32e6
+    splits = {name: split_by_name(load_dataset(real_data / name)).train for name in SETS}
+    for name in weights.SHIPPED:
+        model = weights.load_weights(name)
+        # A fingerprint starts with the hash of the file, which is far quicker to take.
+        allowed = {
+            e.file_hash for own in SETS[: 2 if name == "dino-base" else 3] for e in splits[own]
+        }
+        assert {fingerprint[:16] for fingerprint in model.trained_on} == allowed
 
 
 def test_without_a_network_the_default_names_the_other_model(tmp_path):

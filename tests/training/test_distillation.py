@@ -1,5 +1,6 @@
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,8 +11,12 @@ from gazegan_jax.data.pictures import read_picture
 from gazegan_jax.models import density
 from gazegan_jax.training.distillation import draw_fixations, labelled_views
 from gazegan_jax.training.run import Run
+from gazegan_jax.training.training_data import TrainingData
 from gazegan_jax.training.weights import load_weights
 from tests import micro
+
+DENSITY = {"output": "density", "adversarial_weight": 0, "acs_weight": 0, "augment": "none"}
+STORED = Path(__file__).parent / "stored"
 
 
 class Redness:
@@ -54,11 +59,19 @@ def test_drawn_fixations_follow_the_density():
     assert (points.tolist(), counts.tolist()) == ([[9.5, 34.5], [89.5, 14.5]], [25, 75])
 
 
+def test_repeats_and_the_teachers_crops_make_up_an_epoch(scenes):
+    config = micro.config(scenes, repeats=3, teacher="corners", **DENSITY)
+    records, validation = TrainingData(config, teacher=Corners()).records()
+    assert np.bincount([records.read(i).dataset for i in range(len(records))]).tolist() == [42, 14]
+    assert len(validation) == 3
+    with pytest.raises(InputError, match="a number for each of the 1 datasets"):
+        replace(config, repeats=(1, 2))
+
+
 @pytest.fixture(scope="module")
 def taught(scenes, tmp_path_factory):
-    settings = {"output": "density", "adversarial_weight": 0, "acs_weight": 0, "augment": "none"}
-    config = micro.config(scenes, sigma_share=0.5, **settings)
-    return train(config, tmp_path_factory.mktemp("taught") / "run", teacher=Corners())
+    run = tmp_path_factory.mktemp("taught") / "run"
+    return train(micro.config(scenes, **DENSITY), run, teacher=Corners())
 
 
 def test_the_teachers_labels_get_a_centre_bias_of_their_own(taught):
@@ -85,3 +98,13 @@ def test_a_run_does_not_go_on_with_another_teacher_or_none(taught, tmp_path):
     for other in (Redness(), None):
         with pytest.raises(InputError, match="began with another teacher"):
             train(replace(config, teacher=None), run, teacher=other)
+
+
+def test_a_stored_run_and_export_of_format_3_predict_as_they_did_and_resume(tmp_path):
+    run = shutil.copytree(STORED / "run-v3", tmp_path / "run")
+    picture, expected = STORED / "scenes/images/train00000.png", np.load(STORED / "run-v3-map.npy")
+    for source in (run, STORED / "export-v3.safetensors"):
+        np.testing.assert_allclose(load_model(source).predict(picture), expected, rtol=1e-4)
+    data = shutil.copytree(STORED / "scenes", tmp_path / "data")
+    train(replace(Run(run).config(), data=(data,), steps=20), run, teacher=Corners())
+    assert [line["step"] for line in micro.log(run)] == [10, 20]
