@@ -25,6 +25,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--blur", type=float, metavar="PX", help="blur the maps, in pixels of the model's input"
     )
+    parser.add_argument(
+        "--mixture",
+        type=float,
+        nargs="+",
+        metavar="WEIGHT",
+        help="for a density: how much each training set counts; by default, equally",
+    )
     parser.add_argument("--half", action="store_true", help="store kernels as float16")
     parser.add_argument("--overwrite", action="store_true", help="replace an existing file")
     add_generator_argument(parser)
@@ -45,6 +52,8 @@ def run(args: argparse.Namespace) -> None:
         if not 0 <= args.blur <= max(weights.config.size):
             raise InputError(f"--blur is from 0 to the canvas's side, not {args.blur}")
         weights = replace(weights, blur=args.blur)
+    if args.mixture:
+        weights = weights.mixed(args.mixture)
     outputs = Outputs(args.overwrite, input_files([args.out], models=args.runs))
     if is_onnx:
         from gazegan_jax.evaluation.onnx_export import to_onnx

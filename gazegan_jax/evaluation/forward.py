@@ -101,6 +101,7 @@ def assemble(
     """
     config = weights.config_with(generator)
     preprocessing = config.preprocessing(weights.encoder)
-    model = Forward(config.module(weights.sets, center_bias), preprocessing, weights.blur)
+    module = config.module(weights.sets, center_bias=center_bias, mixture=weights.mixture)
+    model = Forward(module, preprocessing, weights.blur)
     weights.check_against(network.variable_shapes(model.generator, preprocessing.input_shapes(1)))
     return model, jax.tree.map(lambda *x: np.stack(x), weights.params, *weights.others)

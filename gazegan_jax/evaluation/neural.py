@@ -31,7 +31,9 @@ __all__ = ["SHIPPED", "NeuralPredictor", "checkpoint_steps", "load_predictor"]
 def _hash(weights: TrainedModel) -> str:
     members = dict(enumerate((weights.params, *weights.others)))
     arrays = {str(name): x for name, x in flatten_dict(members).items()}
-    return f"{checksum(arrays):08x}-{weights.blur:g}"
+    return "-".join(
+        [f"{checksum(arrays):08x}", *(f"{x:g}" for x in (weights.blur, *weights.mixture))]
+    )
 
 
 def _bias_hash(center_bias: bool | np.ndarray) -> str:

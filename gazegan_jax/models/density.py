@@ -2,7 +2,7 @@
 
 Laboratories differ in how much their observers stay near the centre, and in how exact their
 trackers are. Each set therefore gets its own centre bias, sharpness and blur, which leaves the
-generator to learn what the sets have in common. Unknown pictures get the mean density.
+generator to learn what the sets have in common. Unknown pictures get a mixture.
 """
 
 from typing import Any
@@ -67,11 +67,13 @@ class FixationDensity(nn.Module):
     Attributes:
         sets: How many datasets it is trained on.
         center_bias: Whether to apply the sets' centre biases.
+        mixture: The weight of each set for an unknown picture. By default they are equal.
     """
 
     generator: nn.Module
     sets: int
     center_bias: bool = True
+    mixture: tuple[float, ...] = ()
 
     def setup(self) -> None:
         nn.share_scope(self, self.generator)
@@ -87,7 +89,8 @@ class FixationDensity(nn.Module):
 
         def one_picture(saliency: Array, index: Array | None) -> Array:
             if index is None:
-                density = sum(_density(saliency, own, self.center_bias) for own in sets)
+                weighted = zip(self.mixture or [1] * self.sets, sets, strict=True)
+                density = sum(w * _density(saliency, own, self.center_bias) for w, own in weighted)
             else:
                 own = jax.tree.map(lambda x: x[index], stacked)
                 density = _density(saliency, own, self.center_bias)

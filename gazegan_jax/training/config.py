@@ -73,10 +73,10 @@ class ModelConfig:
     def canvas(self) -> Canvas:
         return self.architecture.canvas((self.size[0], self.size[1]))
 
-    def module(self, sets: int = 1, center_bias: bool = True) -> nn.Module:
-        """The generator. Both arguments are `FixationDensity`'s, and matter only to a density."""
+    def module(self, sets: int = 1, **options: Any) -> nn.Module:
+        """The generator. The arguments are `FixationDensity`'s, and matter only to a density."""
         module = self.architecture.module(self.numerics())
-        return FixationDensity(module, sets, center_bias) if self.output == "density" else module
+        return FixationDensity(module, sets, **options) if self.output == "density" else module
 
     def preprocessing(self, trained_with: str | None = None) -> Preprocessing:
         """`trained_with` is the fingerprint that a trained model recorded of its encoder."""

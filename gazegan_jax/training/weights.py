@@ -1,6 +1,8 @@
 """A trained generator with all that is needed to use it, from a run or one safetensors file."""
 
 import json
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from pathlib import Path
@@ -24,6 +26,8 @@ from gazegan_jax.training.user_code import check_generator
 
 SHIPPED = {
     "dino": "The default: a GazeGAN decoder on frozen DINOv2-small features, which it downloads",
+    "dino-fast": "The same on fewer patches, in half the time",
+    "dino-base": "The most accurate and the slowest: the same on DINOv2-base, a larger download",
     "small": "GazeGAN of Che et al. (2019) at a quarter of the width; needs no download",
 }
 _SHIPPED_FOLDER = Path(__file__).parent.parent / "weights"
@@ -53,6 +57,7 @@ class TrainedModel:
         blur: Of the final map, in pixels of the canvas.
         user_generator: Which module it was, if the user's own.
         teacher: The model whose maps it learned from, beside recorded gaze.
+        mixture: The weights of its density's read-outs, if they are not equal.
     """
 
     source: str
@@ -67,11 +72,23 @@ class TrainedModel:
     datasets: tuple[str, ...] = ()
     user_generator: dict[str, Any] | None = None
     teacher: str | None = None
+    mixture: tuple[float, ...] = ()
 
     @property
     def sets(self) -> int:
         """How many read-outs its density mixes. A model of plain maps has none."""
         return density.count_sets(self.params)
+
+    def mixed(self, mixture: Sequence[float]) -> "TrainedModel":
+        """With these weights on the read-outs of its datasets."""
+        if not self.sets:
+            raise InputError(f"{self.source} has no density, so there are no read-outs to mix")
+        if len(mixture) != self.sets or min(mixture) < 0 or not 0 < sum(mixture) < math.inf:
+            raise InputError(
+                f"{self.source} needs {self.sets} weights of 0 or more, not all 0: one for each of "
+                + ", ".join(filter(None, (*self.datasets, self.teacher)))
+            )
+        return replace(self, mixture=tuple(weight / sum(mixture) for weight in mixture))
 
     def to_fine_tune(self, config: Config) -> "TrainedModel":
         """With a read-out for each of the datasets of a new run, if that trains a density."""
@@ -132,6 +149,7 @@ class TrainedModel:
             "validated_on": sorted(self.validated_on),
             "encoder": self.encoder,
             "blur": self.blur,
+            "mixture": self.mixture,
         }
         others = {_OTHERS: {str(index): params for index, params in enumerate(self.others)}}
         tensors = {
@@ -158,6 +176,7 @@ def _from_record(source: object, record: dict[str, Any], tensors: dict[str, Any]
         tuple(record.get("datasets", (Path(source).name for source in config.data))),
         record.get("user_generator"),
         record.get("teacher", config.teacher and Path(config.teacher).name),
+        tuple(record.get("mixture", ())),
     )
 
 

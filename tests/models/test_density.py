@@ -55,6 +55,12 @@ def test_an_unknown_picture_gets_the_mean_of_the_sets_densities(center_bias):
     assert_proportional(maps, mixtures)
 
 
+def test_the_mixture_can_be_weighted():
+    module = FixationDensity(Brightness(), 2, mixture=(0.2, 0.8))
+    (maps,) = network.predict(module, VARIABLES, IMAGES)
+    assert_proportional(maps, [expected(image, 0) + 4 * expected(image, 1) for image in IMAGES])
+
+
 def test_a_map_of_zeros_has_a_finite_gradient():
     def total(variables):
         return network.predict(FixationDensity(Brightness(), 2), variables, 0 * IMAGES)[0].sum()

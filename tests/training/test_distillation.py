@@ -81,11 +81,15 @@ def test_the_teachers_labels_get_a_centre_bias_of_their_own(taught):
     assert labelled > recorded + 0.01
 
 
-def test_an_export_has_a_density_and_names_what_its_teacher_saw(taught, tmp_path):
+def test_an_export_has_a_density_and_names_what_its_teacher_saw(taught, tmp_path, capsys):
     file = tmp_path / "student.safetensors"
-    assert main(["export", str(taught), "--out", str(file)]) == 0
+    words = ["export", str(taught), "--out", str(file), "--mixture"]
+    for wrong in (["1"], ["0", "0"], ["nan", "1"], ["-1", "2"]):
+        assert main(words + wrong) == 1
+        assert "needs 2 weights" in capsys.readouterr().err
+    assert main([*words, "3", "1"]) == 0
     weights = load_weights(file)
-    assert (weights.teacher, weights.sets) == ("corners", 2)
+    assert (weights.teacher, weights.mixture) == ("corners", (0.75, 0.25))
     assert weights.trained_on > Corners.trained_on
     assert load_model(file).has_density
 
