@@ -35,4 +35,4 @@ gazegan train "${small[@]}" "${three_sets[@]}" --init-from "$first_small" \
 gazegan train "${small[@]}" "${two_sets[@]}" --init-from "$out/small-three-sets" \
     --teacher "$out/dino.safetensors" --steps 900 --decay-steps 900 --learning-rate 5e-4 \
     --out "$out/small-taught"
-ship small "$out/small-taught" SMALL
+ship small "$out/small-taught" --mixture 1 4 1
