@@ -15,7 +15,9 @@ def test_lab_matches_scikit_image():
 
 def test_greys_have_no_chroma():
     greys = np.linspace(0, 1, 256, dtype=np.float32)[:, None].repeat(3, axis=1)
-    assert not np.asarray(jax.jit(to_lab)(greys))[:, 1:].any()
+    # Exact rounding depends on the code generator, so this is compiled as it is for users.
+    compiled = jax.jit(to_lab, compiler_options={"xla_backend_optimization_level": 3})
+    assert not np.asarray(compiled(greys))[:, 1:].any()
 
 
 def test_grey_matches_pillow():
