@@ -64,7 +64,7 @@ def main() -> None:
         if missing := set(args.measure) - row.keys():
             model = load_model(row["name"])
             if "nss" in missing:
-                row["nss"] = evaluate(model, dataset, split=args.split, metrics=["nss"]).mean["nss"]
+                row["nss"] = evaluate(dataset, model, split=args.split, metrics=["nss"]).mean["nss"]
             if "median_ms" in missing:
                 row |= timing.measure(lambda model=model: model.predict(picture), 5)
             timing.write_json(args.json, rows)
