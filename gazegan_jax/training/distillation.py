@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from io import BytesIO
 from pathlib import Path
 from typing import Protocol
 
@@ -62,11 +61,9 @@ def draw_fixations(density: np.ndarray, size: tuple[int, int], count: int) -> np
 
 
 def _label(teacher: Teacher, example: Example, view: int, picture: Path, labels: Path) -> None:
-    encoded = BytesIO()
     crop = make_view(read_picture(example.path), _random(example, view))
-    Image.fromarray(crop).save(encoded, "JPEG", quality=95)
     with replacing(picture) as scratch:
-        scratch.write_bytes(encoded.getvalue())
+        Image.fromarray(crop).save(scratch, "JPEG", quality=95)
     density = teacher.predict(read_picture(picture))
     with replacing(labels) as scratch, scratch.open("wb") as file:
         np.save(file, resize_map(density, reduced_size(crop.shape[:2], _LONGEST_MAP)))
