@@ -19,6 +19,9 @@ from gazegan_jax.ops.resize import resize
 from gazegan_jax.shapes import Array
 
 _STREAMS = "fine", "coarse"
+# The logit of a gaze map's usual mean, 2% of its peak. From a bias of 0 the weights would first
+# turn negative to darken the map, which darkens the objects most, since features are sparse.
+_FIRST_BIAS = -4.0
 
 
 class Streams(nn.Module):
@@ -51,7 +54,7 @@ class Head(nn.Module):
     def __call__(self, features: tuple[Array, ...], train: bool) -> Array:
         fine, coarse = (x.astype(jnp.float32) for x in features)
         coarse = jnp.moveaxis(resize(jnp.moveaxis(coarse, -1, 1), size_of(fine)), 1, -1)
-        read = Pointwise(1, nn.initializers.zeros, name="read")
+        read = Pointwise(1, nn.initializers.zeros, bias=_FIRST_BIAS, name="read")
         logits = read(jnp.concatenate([fine, coarse], -1))[..., 0]
         network.offer_logits(self, logits)
         saliency = nn.sigmoid(logits)
