@@ -9,26 +9,34 @@ fi
 osie=$1 mit=$2 out=$3
 shift 3
 [ $# -gt 0 ] || set -- salgan opensalicon salnet sam-vgg sam-resnet
+data=("$osie" "$mit")
 
-# The presets' own optimisers are for runs of many times the length.
+# The presets' own optimisers are for runs of many times the length. Targets are blurred by half
+# of sigma, since maps as coarse as these add a blur of their own.
 train() {
-    local run=$1 steps=$2
-    gazegan train --preset "$preset" --data "$osie" "$mit" --out "$out/$run" "${@:3}" \
-        --optimiser adam --beta1 0.9 --weight-decay 0 \
-        --steps "$steps" --decay-steps "$steps" --checkpoint-every "$steps"
+    gazegan train --preset "$preset" --data "${data[@]}" --out "$out/$preset" \
+        --optimiser adam --beta1 0.9 --weight-decay 0 --sigma-share 0.5 \
+        --steps "$1" --decay-steps "$1" --checkpoint-every "$1" "${@:2}"
 }
-sam=(--backbone frozen --size 144 192 --batch 2 --learning-rate 1e-4)
 
+# OpenSALICON's map is a 32nd of its input's size, but its head has only 1,025 weights.
+# So it learns more from few large pictures than from many small ones.
+train_on_some() {
+    local data=("$out/some-osie" "$out/some-mit1003")
+    local subset=(python "$(dirname "$0")/subset.py" --train 80 --validation 20)
+    "${subset[@]}" "$osie" "${data[0]}"
+    "${subset[@]}" "$mit" "${data[1]}"
+    train "$@"
+}
+
+sam=(--backbone frozen --size 144 192 --batch 2 --learning-rate 1e-4)
 for preset; do
     case $preset in
-    salgan) train salgan 500 --backbone frozen --batch 4 --learning-rate 1e-4 ;;
-    opensalicon) train opensalicon 600 --backbone frozen --size 384 512 --batch 16 --learning-rate 2e-3 ;;
-    salnet) train salnet 1200 --size 48 64 --batch 4 --learning-rate 5e-5 ;;
-    sam-vgg) train sam-vgg 600 "${sam[@]}" --sigma-share 0.5 ;;
-    sam-resnet)
-        train sam-resnet-0 500 "${sam[@]}"
-        train sam-resnet 400 "${sam[@]}" --sigma-share 0.5 --init-from "$out/sam-resnet-0" --seed 1
-        ;;
+    salgan) train 600 --backbone frozen --batch 2 --learning-rate 1e-4 ;;
+    opensalicon) train_on_some 400 --backbone frozen --size 768 1024 --batch 4 --optimiser sgd --learning-rate 1e-5 ;;
+    salnet) train 800 --size 48 64 --batch 4 --learning-rate 5e-5 ;;
+    sam-vgg) train 400 "${sam[@]}" ;;
+    sam-resnet) train 500 "${sam[@]}" ;;
     *) echo "deep_models.sh: no short run of $preset" >&2 && exit 2 ;;
     esac
 done
