@@ -34,7 +34,7 @@ for preset; do
     case $preset in
     salgan) train 600 --backbone frozen --batch 2 --learning-rate 1e-4 ;;
     opensalicon) train_on_some 400 --backbone frozen --size 768 1024 --batch 4 --optimiser sgd --learning-rate 1e-5 ;;
-    salnet) train 800 --size 48 64 --batch 4 --learning-rate 5e-5 ;;
+    salnet) train 1200 --size 48 64 --batch 4 --learning-rate 5e-5 --sigma-share 1 ;;
     sam-vgg) train 400 "${sam[@]}" ;;
     sam-resnet) train 500 "${sam[@]}" ;;
     *) echo "deep_models.sh: no short run of $preset" >&2 && exit 2 ;;
