@@ -12,7 +12,7 @@ shift 3
 data=("$osie" "$mit")
 
 # The presets' own optimisers are for runs of many times the length. Targets are blurred by half
-# of sigma, since maps as coarse as these add a blur of their own. A preset's flags overrule these.
+# of sigma, since maps as coarse as these add a blur of their own. The caller's flags overrule these.
 train() {
     gazegan train --preset "$preset" --data "${data[@]}" --out "$out/$preset" \
         --optimiser adam --beta1 0.9 --weight-decay 0 --sigma-share 0.5 \
